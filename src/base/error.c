@@ -1,0 +1,34 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void gyre__set_error(gyre_error *err, int code, uint32_t line, const char *format, ...)
+{
+    if (err == NULL) {
+        return;
+    }
+    /* Built aside, because the arguments may point into `err`. */
+    gyre_error made = {.code = code, .line = line};
+    va_list args;
+    va_start(args, format);
+    vsnprintf(made.message, sizeof made.message, format, args);
+    va_end(args);
+    for (char *c = made.message; *c != '\0'; c++) {
+        if ((uint8_t)*c < 0x20 || *c == 0x7F) {
+            *c = '?';
+        }
+    }
+    *err = made;
+}
+
+int gyre__in_file(gyre_error *err, int code, const char *path)
+{
+    if (err == NULL || code == GYRE_OK) {
+        return code;
+    }
+    if (err->line == 0) {
+        return gyre__fail(err, code, "%s: %s", path, err->message);
+    }
+    return gyre__fail_at(err, code, err->line, "%s:%u: %s", path, err->line, err->message);
+}

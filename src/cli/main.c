@@ -1,0 +1,40 @@
+#include "cli/cli.h"
+#include "cli/commands.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+static int version(int argc, char **argv)
+{
+    const gyre__usage usage = {
+        .command = "version",
+        .synopsis = "",
+        .about = "Prints gyre's version.",
+        .example = "gyre version",
+        .options = (const gyre__option[]){{0}},
+    };
+    gyre__list operands;
+    gyre__cli_parse(&usage, argc, argv, &operands);
+    puts("gyre " GYRE_VERSION);
+    return GYRE__EXIT_OK;
+}
+
+static const gyre__command commands[] = {
+    {"version", version, "print the version"},
+    {0},
+};
+
+int main(int argc, char **argv)
+{
+    /* A closed pipe or a file size limit is then an error that the writer can report. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    const int status = argc == 2 && strcmp(argv[1], "--version") == 0
+                           ? version(1, argv)
+                           : gyre__cli_dispatch("gyre", commands, argc, argv);
+    if (status == GYRE__EXIT_OK && (fflush(stdout) != 0 || ferror(stdout))) {
+        return gyre__cli_fail("cannot write the output: %s", strerror(errno));
+    }
+    return status;
+}

@@ -1,0 +1,1 @@
+"""What the system tests, benchmarks and demo share."""

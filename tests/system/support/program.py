@@ -1,0 +1,26 @@
+"""Where the built programs are, and how to run them."""
+
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+PLAIN_BUILD = ROOT / "build"
+SANITIZED_BUILD = PLAIN_BUILD / "sanitize"
+GYRE = SANITIZED_BUILD / "gyre"
+# For measuring memory or speed, which sanitizers distort.
+PLAIN_GYRE = PLAIN_BUILD / "gyre"
+
+
+def run(*args, status=0, **options):
+    """Runs a program to its end and checks its exit status."""
+    options = {"text": True, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    result = subprocess.run([str(arg) for arg in args], **options)
+    said = f"{args} exited with {result.returncode}\n{result.stdout}\n{result.stderr}"
+    assert result.returncode == status, said
+    return result
+
+
+def gyre(*args, **options):
+    return run(GYRE, *args, **options)
