@@ -1,0 +1,33 @@
+/* Other systems' files as cluster descriptions. */
+#ifndef GYRE_IMPORT_IMPORT_H
+#define GYRE_IMPORT_IMPORT_H
+
+#include "cluster/cluster.h"
+
+/* Starts as {0}; needs gyre__pools_free() whether or not the import succeeds. */
+typedef struct gyre__pools {
+    gyre__cluster *items;
+    size_t count;
+    gyre__text notes; /* What the user should know about the result, one sentence a line. */
+} gyre__pools;
+
+/* Appends an empty cluster, with that pool name unless `name` is NULL. `*out` is valid until the
+ * next call. */
+int gyre__pools_add(gyre__cluster **out, gyre__pools *pools, const char *path, const char *name,
+                    uint32_t line, gyre_error *err);
+void gyre__pools_free(gyre__pools *pools);
+
+/* Appends each pool of `source`, which ends in a zero byte. Errors carry a line but not the path.
+ */
+typedef int gyre__importer(gyre__pools *pools, const char *path, const gyre__text *source,
+                           gyre_error *err);
+
+gyre__importer gyre__import_twemproxy;
+gyre__importer gyre__import_nginx;
+gyre__importer gyre__import_cassandra;
+gyre__importer gyre__import_redis_cluster;
+
+/* Reads the file at `path`, drops a byte-order mark, imports it, and puts the path in any error. */
+int gyre__import(gyre__pools *pools, gyre__importer *importer, const char *path, gyre_error *err);
+
+#endif
