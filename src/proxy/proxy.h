@@ -1,0 +1,38 @@
+/* The proxy as a whole. The thread that makes it is its control thread: it reloads, drives
+ * handoffs and serves the admin endpoint, while workers serve the clients. */
+#ifndef GYRE_PROXY_PROXY_H
+#define GYRE_PROXY_PROXY_H
+
+#include "cluster/cluster.h"
+
+typedef struct gyre__proxy gyre__proxy;
+
+int gyre__proxy_new(gyre__proxy **out, gyre_error *err);
+/* Accepts NULL. */
+void gyre__proxy_free(gyre__proxy *proxy);
+
+/* The control thread's. */
+struct event_base *gyre__proxy_base(gyre__proxy *proxy);
+
+/* Checks all that gyre__proxy_configure() would, short of listening. */
+int gyre__proxy_check(const gyre__cluster *clusters, size_t count, gyre_error *err);
+
+/* Makes the pools those of `clusters`, matched by name. On failure nothing changes. A cluster with
+ * `follow:` needs no nodes, and any that it has are used only until a map is offered. */
+int gyre__proxy_configure(gyre__proxy *proxy, const gyre__cluster *clusters, size_t count,
+                          gyre_error *err);
+
+/* Hands a pool a map from the DHT. Takes `map`, even on failure. */
+int gyre__proxy_offer(gyre__proxy *proxy, const char *pool, gyre_map *map, gyre_error *err);
+
+/* Notes, for /status, that the pool's map was seen in the DHT at that Unix time. */
+void gyre__proxy_confirm(gyre__proxy *proxy, const char *pool, int64_t when);
+
+/* Serves twemproxy's JSON statistics at `address`. */
+int gyre__proxy_serve_stats(gyre__proxy *proxy, const char *address, gyre_error *err);
+
+/* Serves until gyre__proxy_stop() has been called and the requests in flight have finished. */
+void gyre__proxy_run(gyre__proxy *proxy);
+void gyre__proxy_stop(gyre__proxy *proxy);
+
+#endif

@@ -1,0 +1,96 @@
+/* memcached's text and meta protocols (doc/protocol.txt in its source). */
+#ifndef GYRE_WIRE_MEMCACHED_H
+#define GYRE_WIRE_MEMCACHED_H
+
+#include "wire/frame.h"
+
+enum {
+    GYRE__MC_MAX_KEY = 250,
+    /* A server may close a connection on which a longer line arrives in pieces, unless it is a
+     * `get` or `gets`. */
+    GYRE__MC_MAX_LINE = 1024,
+    GYRE__MC_MAX_GET_LINE = 8 << 20,
+    /* Servers refuse an `ms` with more without skipping its value. */
+    GYRE__MC_MAX_WORDS = 19,
+};
+
+typedef enum gyre__mc_kind {
+    GYRE__MC_RETRIEVE, /* Takes any number of keys. */
+    GYRE__MC_CLASSIC,
+    GYRE__MC_META,
+    GYRE__MC_EVERY_SERVER,
+    GYRE__MC_VERSION,
+    GYRE__MC_STATS,
+    GYRE__MC_NOOP,
+    GYRE__MC_VERBOSITY,
+    GYRE__MC_QUIT,
+    GYRE__MC_UNSUPPORTED,
+} gyre__mc_kind;
+
+typedef struct gyre__mc_command {
+    char name[16];
+    /* A letter for each word after the name: Key, Flags, Time, Length of the value, Number, Cas
+     * token. Lower case if the word may be left out. */
+    const char *words;
+    const char *quiet; /* The reply codes that a meta command's `q` hides. */
+    gyre__mc_kind kind;
+    bool writes, counts_hits, shows_cas;
+} gyre__mc_command;
+
+typedef struct gyre__mc_request {
+    const gyre__mc_command *command; /* NULL if there is no such command. */
+    const char *error;               /* If it is not valid, the reply. */
+    /* The name first, without `noreply` or `q`. A retrieval's keys are in `keys` instead. */
+    gyre_bytes words[GYRE__MC_MAX_WORDS];
+    size_t count;
+    gyre_bytes keys;
+    gyre_bytes key; /* As the server stores it. */
+    bool has_value; /* `value_len` bytes and CRLF follow the line, even if there is an error. */
+    size_t value_len;
+    bool noreply, quiet, writes, shows_cas;
+    size_t cas_word; /* The word that holds a CAS token, or 0. */
+    bool verbatim;   /* The line can go to a server as it is, CAS token aside. */
+    char decoded[GYRE__MC_MAX_KEY];
+} gyre__mc_request;
+
+/* Reads a command line that ends in its LF. `out` points into it, and into itself. A server
+ * answers whatever passes with exactly one reply. */
+void gyre__mc_parse(gyre__mc_request *out, const char *line, size_t len);
+
+/* Takes the next space-separated word off `rest`. */
+static inline bool gyre__mc_word(gyre_bytes *rest, gyre_bytes *word)
+{
+    const char *at = rest->data, *const end = at + rest->len;
+    while (at < end && *at == ' ') {
+        at++;
+    }
+    const char *const space = at < end ? memchr(at, ' ', (size_t)(end - at)) : NULL;
+    const char *const stop = space != NULL ? space : end;
+    *word = (gyre_bytes){at, (size_t)(stop - at)};
+    *rest = (gyre_bytes){stop, (size_t)(end - stop)};
+    return word->len > 0;
+}
+
+/* Writes a valid request's line, without `noreply` or `q` and with `cas_offset` taken off its CAS
+ * token, and returns the length. */
+enum { GYRE__MC_FORMAT_SIZE = GYRE__MC_MAX_LINE + 32 };
+size_t gyre__mc_format(char out[GYRE__MC_FORMAT_SIZE], const gyre__mc_request *request,
+                       uint64_t cas_offset);
+
+/* One reply: a line, a meta value, or a retrieval's items with the line that ends them. */
+gyre__framer gyre__mc_frame;
+
+/* The first line of a whole reply, with its value if it has one. */
+typedef struct gyre__mc_item {
+    size_t len;
+    gyre_bytes key; /* Empty unless it is a retrieval's item. */
+} gyre__mc_item;
+
+gyre__mc_item gyre__mc_first_item(gyre_bytes reply);
+
+/* The digits of the CAS token in the first line of a reply; empty if there are none. */
+gyre_bytes gyre__mc_find_cas(gyre_bytes reply);
+
+bool gyre__mc_is_error(gyre_bytes reply);
+
+#endif
