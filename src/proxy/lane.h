@@ -8,6 +8,8 @@
 #include "proxy/settings.h"
 #include "wire/resp.h"
 
+#include <gyre/gyre.h>
+
 typedef struct gyre__pool gyre__pool;
 typedef struct gyre__client gyre__client;
 
