@@ -1,0 +1,64 @@
+#include "net/address.h"
+
+#include "base/parse.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int parse_path(gyre__address *out, const char *text, gyre_error *err)
+{
+    size_t len = strlen(text);
+    const char *const space = strrchr(text, ' ');
+    if (space != NULL && space[1] != '\0' && space[1 + strspn(space + 1, "0123456789")] == '\0') {
+        char *end;
+        const unsigned long mode = strtoul(space + 1, &end, 8);
+        if (*end != '\0' || mode > 0777) {
+            return gyre__fail(err, GYRE_EINVAL, "\"%s\" needs an octal mode such as 0660", text);
+        }
+        out->mode = (int)mode;
+        len = (size_t)(space - text);
+    }
+    if (len >= sizeof out->local.sun_path) {
+        return gyre__fail(err, GYRE_EINVAL, "a socket's path can have %zu bytes at most: \"%s\"",
+                          sizeof out->local.sun_path - 1, text);
+    }
+    out->local.sun_family = AF_UNIX;
+    memcpy(out->local.sun_path, text, len);
+    return GYRE_OK;
+}
+
+static bool is_host(const char *host)
+{
+    if (strchr(host, ':') == NULL) {
+        return host[0] != '\0' && strpbrk(host, " \t\r\n[]/") == NULL;
+    }
+    char bare[INET6_ADDRSTRLEN] = "";
+    const size_t len = strcspn(host, "%");
+    memcpy(bare, host, len < sizeof bare ? len : 0);
+    struct in6_addr parsed;
+    return inet_pton(AF_INET6, bare, &parsed) == 1;
+}
+
+int gyre__address_parse(gyre__address *out, const char *text, gyre_error *err)
+{
+    *out = (gyre__address){.mode = -1};
+    if (text[0] == '/') {
+        return parse_path(out, text, err);
+    }
+    const char *const colon = strrchr(text, ':');
+    uint64_t port = 0;
+    if (colon != NULL && gyre__parse_u64(colon + 1, strlen(colon + 1), 65535, &port) && port > 0) {
+        const bool brackets = text[0] == '[' && colon[-1] == ']';
+        const size_t len = (size_t)(colon - text) - (brackets ? 2 : 0);
+        memcpy(out->host, text + brackets, len < sizeof out->host ? len : 0);
+        gyre__format_u64(out->port, port);
+    }
+    if (!is_host(out->host)) {
+        return gyre__fail(err, GYRE_EINVAL,
+                          "\"%s\" is not an address; write host:port with a port from 1 to 65535, "
+                          "[IPv6]:port, or the /path of a Unix socket",
+                          text);
+    }
+    return GYRE_OK;
+}

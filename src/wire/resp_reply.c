@@ -1,0 +1,93 @@
+/* Nesting needs no stack: an aggregate just adds its elements to the count still wanted. */
+#include "wire/resp.h"
+
+#include "base/parse.h"
+
+/* A script can return a status or an error of any length. */
+enum { LONGEST_LINE = 64 << 20 };
+
+/* How many elements, or for a string how many bytes, follow a line. */
+static bool read_size(const char *line, size_t len, uint64_t *size, bool *null)
+{
+    *size = 0;
+    *null = len == 3 && line[1] == '-' && line[2] == '1';
+    return *null || gyre__parse_u64(line + 1, len - 1, UINT32_MAX, size);
+}
+
+gyre__framing gyre__resp_frame(gyre__frame *frame, const char *data, size_t len)
+{
+    if (frame->len == 0) {
+        frame->wanted = 1;
+    }
+    while (frame->wanted > 0) {
+        const char *const at = data + frame->len;
+        const size_t available = len - frame->len;
+        const char *const end = memchr(at, '\n', available);
+        if (end == NULL) {
+            return available < LONGEST_LINE ? GYRE__PARTIAL : GYRE__MALFORMED;
+        }
+        size_t size = (size_t)(end - at) + 1;
+        if (size < 3 || end[-1] != '\r') {
+            return GYRE__MALFORMED;
+        }
+        uint64_t count;
+        bool null;
+        switch (at[0]) {
+        case '+':
+        case '-':
+        case ':':
+        case '_':
+        case '#':
+        case ',':
+        case '(':
+            break;
+        case '$':
+        case '=':
+        case '!':
+            if (!read_size(at, size - 2, &count, &null)) {
+                return GYRE__MALFORMED;
+            }
+            size += null ? 0 : count + 2;
+            if (available < size) {
+                return GYRE__PARTIAL;
+            }
+            break;
+        case '*':
+        case '~':
+        case '%':
+        case '|':
+            if (!read_size(at, size - 2, &count, &null)) {
+                return GYRE__MALFORMED;
+            }
+            /* Attributes are a map that comes before the element it describes. */
+            frame->wanted += at[0] == '%' ? 2 * count : at[0] == '|' ? 2 * count + 1 : count;
+            break;
+        default: /* Pushes too: nothing that asks for them is ever sent. */
+            return GYRE__MALFORMED;
+        }
+        frame->len += size;
+        frame->wanted--;
+    }
+    return GYRE__WHOLE;
+}
+
+bool gyre__resp_header(gyre_bytes *reply, char type, uint64_t *number)
+{
+    const char *const at = reply->data;
+    const char *const end = memchr(at, '\n', reply->len);
+    if (end == NULL || end - at < 3 || at[0] != type ||
+        !gyre__parse_u64(at + 1, (size_t)(end - at) - 2, INT64_MAX, number)) {
+        return false;
+    }
+    *reply = gyre__bytes_after(*reply, (size_t)(end - at) + 1);
+    return true;
+}
+
+gyre_bytes gyre__resp_element(gyre_bytes *elements)
+{
+    gyre__frame frame = {0};
+    const bool whole = gyre__resp_frame(&frame, elements->data, elements->len) == GYRE__WHOLE;
+    const gyre_bytes element = {elements->data, whole ? frame.len : 0};
+    *elements = gyre__bytes_after(*elements, element.len);
+    return element;
+}
