@@ -89,5 +89,6 @@ const char *gyre__spec_node_name(const gyre__spec_node *node);
 
 /* Takes the next item, without surrounding spaces, off a comma-separated list that may be NULL. */
 bool gyre__next_item(const char **list, const char **item, size_t *len);
+uint64_t gyre__count_items(const char *list);
 
 #endif

@@ -1,0 +1,218 @@
+/* libyaml's events to a tree, within limits. */
+#include "cluster/yaml.h"
+
+#include <gyre/gyre.h>
+
+#include <stdlib.h>
+#include <string.h>
+#include <yaml.h>
+
+enum { MAX_DEPTH = 32, MAX_KEYS = 4096, MAX_VALUES = 1 << 22 };
+
+typedef struct reader {
+    yaml_parser_t parser;
+    yaml_event_t event;
+    const char *source;
+    size_t len;
+    size_t start;             /* Past any byte-order mark. */
+    size_t characters, bytes; /* The last place converted by offset_of(). */
+    size_t values;
+    gyre_error *err;
+} reader;
+
+/* libyaml counts characters. Its marks come nearly in order, so this takes linear time in all. */
+static uint32_t offset_of(reader *r, yaml_mark_t mark)
+{
+    for (; r->characters < mark.index && r->bytes < r->len; r->characters++) {
+        while (++r->bytes < r->len && (r->source[r->bytes] & 0xC0) == 0x80) {
+        }
+    }
+    for (; r->characters > mark.index; r->characters--) {
+        while ((r->source[--r->bytes] & 0xC0) == 0x80) {
+        }
+    }
+    return (uint32_t)r->bytes;
+}
+
+static uint32_t line_of(const reader *r)
+{
+    return (uint32_t)r->event.start_mark.line + 1;
+}
+
+static int syntax_error(reader *r)
+{
+    const yaml_parser_t *parser = &r->parser;
+    if (parser->error == YAML_MEMORY_ERROR || parser->problem == NULL) {
+        return gyre__no_memory(r->err);
+    }
+    if (parser->error == YAML_READER_ERROR) {
+        uint32_t line = 1;
+        for (size_t i = 0; i < r->start + parser->problem_offset && i < r->len; i++) {
+            line += r->source[i] == '\n';
+        }
+        return gyre__fail_at(r->err, GYRE_EINVAL, line, "%s; save the file as plain UTF-8 text",
+                             parser->problem);
+    }
+    const uint32_t at = offset_of(r, parser->problem_mark);
+    const char *remedy = "check the indentation, quotes and brackets";
+    if (at < r->len && r->source[at] == '\t') {
+        remedy = "indent with spaces, not tabs";
+    }
+    /* An unclosed quote or bracket shows only at the end, far from its cause. */
+    const bool unclosed = at == r->len && parser->context != NULL;
+    const yaml_mark_t mark = unclosed ? parser->context_mark : parser->problem_mark;
+    return gyre__fail_at(r->err, GYRE_EINVAL, (uint32_t)mark.line + 1, "not valid YAML: %s%s%s; %s",
+                         parser->problem, parser->context != NULL ? " " : "",
+                         parser->context != NULL ? parser->context : "", remedy);
+}
+
+static int advance(reader *r)
+{
+    yaml_event_delete(&r->event);
+    if (!yaml_parser_parse(&r->parser, &r->event)) {
+        return syntax_error(r);
+    }
+    if (r->event.type == YAML_ALIAS_EVENT) {
+        return gyre__fail_at(r->err, GYRE_EINVAL, line_of(r),
+                             "YAML aliases such as *%.64s are not supported; write the value out",
+                             (const char *)r->event.data.alias.anchor);
+    }
+    if (r->event.type == YAML_SCALAR_EVENT &&
+        memchr(r->event.data.scalar.value, 0, r->event.data.scalar.length) != NULL) {
+        return gyre__fail_at(r->err, GYRE_EINVAL, line_of(r),
+                             "this value holds a zero byte; remove it");
+    }
+    return GYRE_OK;
+}
+
+static int read_value(reader *r, gyre__yaml *node, uint32_t depth);
+
+static int check_key(reader *r, const gyre__yaml *mapping)
+{
+    if (r->event.type != YAML_SCALAR_EVENT) {
+        return gyre__fail_at(r->err, GYRE_EINVAL, line_of(r),
+                             "a key must be a plain word; check the brackets");
+    }
+    const gyre__yaml *earlier = gyre__yaml_get(mapping, (const char *)r->event.data.scalar.value);
+    if (earlier != NULL) {
+        return gyre__fail_at(r->err, GYRE_EINVAL, line_of(r),
+                             "duplicate key \"%.64s\", first on line %u; keep one", earlier->key,
+                             earlier->line);
+    }
+    if (mapping->count == MAX_KEYS) {
+        return gyre__fail_at(r->err, GYRE_ELIMIT, line_of(r),
+                             "more than the limit of %d keys in one mapping", MAX_KEYS);
+    }
+    return GYRE_OK;
+}
+
+static int read_member(reader *r, gyre__yaml *parent, uint32_t depth)
+{
+    const bool keyed = parent->kind == GYRE__MAPPING;
+    int rc = keyed ? check_key(r, parent) : GYRE_OK;
+    if (rc != GYRE_OK) {
+        return rc;
+    }
+    if (parent->count == GYRE_MAX_NODES && parent->key != NULL &&
+        strcmp(parent->key, "nodes") == 0) {
+        return gyre__fail_at(r->err, GYRE_ELIMIT, line_of(r),
+                             "more than the limit of 65,535 nodes; split the pool");
+    }
+    if (++r->values > MAX_VALUES) {
+        return gyre__fail_at(r->err, GYRE_ELIMIT, line_of(r),
+                             "more than the limit of %d values in one file", MAX_VALUES);
+    }
+    gyre__yaml *member =
+        gyre__yaml_add(parent, GYRE__SCALAR,
+                       keyed ? (const char *)r->event.data.scalar.value : NULL, NULL, line_of(r));
+    if (member == NULL) {
+        return gyre__no_memory(r->err);
+    }
+    member->key_start = offset_of(r, r->event.start_mark);
+    rc = keyed ? advance(r) : GYRE_OK;
+    return rc != GYRE_OK ? rc : read_value(r, member, depth + 1);
+}
+
+static int read_value(reader *r, gyre__yaml *node, uint32_t depth)
+{
+    const yaml_event_t *event = &r->event;
+    node->start = offset_of(r, event->start_mark);
+    if (event->type == YAML_SCALAR_EVENT) {
+        node->end = offset_of(r, event->end_mark);
+        /* A block scalar's mark lies past its line break. */
+        while (node->end > node->start && strchr(" \r\n", r->source[node->end - 1]) != NULL) {
+            node->end--;
+        }
+        node->quoted = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
+        node->text = strdup((const char *)event->data.scalar.value);
+        return node->text != NULL ? GYRE_OK : gyre__no_memory(r->err);
+    }
+    if (depth == MAX_DEPTH) {
+        return gyre__fail_at(r->err, GYRE_ELIMIT, line_of(r),
+                             "nested deeper than the limit of %d levels", MAX_DEPTH);
+    }
+    node->kind = event->type == YAML_MAPPING_START_EVENT ? GYRE__MAPPING : GYRE__LIST;
+    node->flow = node->kind == GYRE__MAPPING
+                     ? event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE
+                     : event->data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE;
+    int rc = advance(r);
+    while (rc == GYRE_OK && event->type != YAML_MAPPING_END_EVENT &&
+           event->type != YAML_SEQUENCE_END_EVENT) {
+        rc = read_member(r, node, depth);
+        rc = rc != GYRE_OK ? rc : advance(r);
+    }
+    if (rc == GYRE_OK) {
+        node->end = node->flow || node->count == 0 ? offset_of(r, event->end_mark)
+                                                   : node->members[node->count - 1].end;
+    }
+    return rc;
+}
+
+static int read_stream(reader *r, gyre__yaml *root)
+{
+    bool seen = false;
+    int rc = GYRE_OK;
+    while (rc == GYRE_OK && (rc = advance(r)) == GYRE_OK &&
+           r->event.type != YAML_STREAM_END_EVENT) {
+        if (r->event.type != YAML_DOCUMENT_START_EVENT || (rc = advance(r)) != GYRE_OK) {
+            continue;
+        }
+        if (r->event.type == YAML_SCALAR_EVENT && r->event.data.scalar.length == 0) {
+            continue;
+        }
+        if (seen) {
+            return gyre__fail_at(r->err, GYRE_EINVAL, line_of(r),
+                                 "a second YAML document starts here; put it in a file of its own");
+        }
+        seen = true;
+        *root = (gyre__yaml){.line = line_of(r)};
+        rc = read_value(r, root, 0);
+    }
+    return rc;
+}
+
+int gyre__yaml_parse(gyre__yaml *out, const char *source, size_t len, gyre_error *err)
+{
+    *out = (gyre__yaml){.kind = GYRE__MAPPING, .line = 1};
+    if (len > GYRE__MAX_FILE) {
+        return gyre__fail(err, GYRE_ELIMIT, "larger than the limit of 64 MiB");
+    }
+    if (len >= 2 && (memcmp(source, "\xFF\xFE", 2) == 0 || memcmp(source, "\xFE\xFF", 2) == 0)) {
+        return gyre__fail_at(err, GYRE_EINVAL, 1, "this is UTF-16; save the file as UTF-8");
+    }
+    const size_t start = len >= 3 && memcmp(source, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    reader r = {
+        .source = len > 0 ? source : "", .len = len, .start = start, .bytes = start, .err = err};
+    if (!yaml_parser_initialize(&r.parser)) {
+        return gyre__no_memory(err);
+    }
+    yaml_parser_set_encoding(&r.parser, YAML_UTF8_ENCODING);
+    yaml_parser_set_input_string(&r.parser, (const unsigned char *)r.source + start, len - start);
+    const int rc = read_stream(&r, out);
+    yaml_event_delete(&r.event);
+    yaml_parser_delete(&r.parser);
+    if (rc != GYRE_OK) {
+        gyre__yaml_free(out);
+    }
+    return rc;
+}

@@ -1,0 +1,71 @@
+/* The hash functions that a cluster file can name. Each gives the same answer on every CPU. */
+#ifndef GYRE_HASH_HASH_H
+#define GYRE_HASH_HASH_H
+
+#include <gyre/common.h>
+
+#include <stdbool.h>
+
+enum { GYRE__MAX_WORDS = 5 };
+
+/* A place on a ring, most significant word first. Words past the ring's width are 0. */
+typedef struct gyre__position {
+    uint32_t word[GYRE__MAX_WORDS];
+} gyre__position;
+
+typedef uint32_t gyre__hash32(const uint8_t *data, size_t len);
+
+typedef struct gyre__hash {
+    const char *name;
+    uint32_t bits; /* Positions are below 2^bits. */
+    /* One of these two gives the position. */
+    gyre__hash32 *narrow;
+    void (*wide)(const uint8_t *data, size_t len, gyre__position *out);
+    /* For `modulo` and `jump`, where that takes more bits than the position has. */
+    uint64_t (*number)(const uint8_t *data, size_t len);
+    /* For MD5's variants: the position of a digest, so that many can be made at once. */
+    void (*from_md5)(const uint32_t digest[4], gyre__position *out);
+} gyre__hash;
+
+/* Ignores letter case. */
+int gyre__hash_find(const gyre__hash **out, const char *name, uint32_t line, gyre_error *err);
+
+static inline uint32_t gyre__hash_words(const gyre__hash *hash)
+{
+    return (hash->bits + 31) / 32;
+}
+
+static inline gyre__position gyre__hash_position(const gyre__hash *hash, gyre_bytes key)
+{
+    gyre__position position = {{0}};
+    if (hash->narrow != NULL) {
+        position.word[0] = hash->narrow(key.data, key.len);
+    } else {
+        hash->wide(key.data, key.len, &position);
+    }
+    return position;
+}
+
+static inline int gyre__position_compare(const gyre__position *a, const gyre__position *b)
+{
+    for (size_t i = 0; i < GYRE__MAX_WORDS; i++) {
+        if (a->word[i] != b->word[i]) {
+            return a->word[i] < b->word[i] ? -1 : 1;
+        }
+    }
+    return 0;
+}
+
+/* Cassandra's tokens are signed; flipping the top bit keeps their order. */
+static inline gyre__position gyre__token_position(int64_t token)
+{
+    return (gyre__position){{(uint32_t)((uint64_t)token >> 32) ^ 0x80000000U, (uint32_t)token}};
+}
+
+/* Reads a key under `hash: none`: an unsigned or a signed 64-bit decimal integer. */
+bool gyre__key_number(const uint8_t *data, size_t len, uint64_t *out);
+
+/* What lies between the first `open` and the next `close`, or the whole key if that is nothing. */
+gyre_bytes gyre__hash_tag(gyre_bytes key, char open, char close);
+
+#endif

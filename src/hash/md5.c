@@ -1,0 +1,231 @@
+#include "hash/md5.h"
+
+#include "hash/bits.h"
+
+#include <md5.h>
+#include <stdbool.h>
+
+enum { BLOCK = 64, LONGEST_IN_ONE_BLOCK = 55 };
+
+/* One block of each key: word w of key k is word[w][k]. */
+typedef struct blocks {
+    _Alignas(64) uint32_t word[16][GYRE__MD5_LANES];
+} blocks;
+
+static const uint32_t initial[4] = {0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476};
+/* floor(2^32 x |sin(step + 1)|) */
+static const uint32_t sines[64] = {
+    0xD76AA478, 0xE8C7B756, 0x242070DB, 0xC1BDCEEE, 0xF57C0FAF, 0x4787C62A, 0xA8304613, 0xFD469501,
+    0x698098D8, 0x8B44F7AF, 0xFFFF5BB1, 0x895CD7BE, 0x6B901122, 0xFD987193, 0xA679438E, 0x49B40821,
+    0xF61E2562, 0xC040B340, 0x265E5A51, 0xE9B6C7AA, 0xD62F105D, 0x02441453, 0xD8A1E681, 0xE7D3FBC8,
+    0x21E1CDE6, 0xC33707D6, 0xF4D50D87, 0x455A14ED, 0xA9E3E905, 0xFCEFA3F8, 0x676F02D9, 0x8D2A4C8A,
+    0xFFFA3942, 0x8771F681, 0x6D9D6122, 0xFDE5380C, 0xA4BEEA44, 0x4BDECFA9, 0xF6BB4B60, 0xBEBFBC70,
+    0x289B7EC6, 0xEAA127FA, 0xD4EF3085, 0x04881D05, 0xD9D4D039, 0xE6DB99E5, 0x1FA27CF8, 0xC4AC5665,
+    0xF4292244, 0x432AFF97, 0xAB9423A7, 0xFC93A039, 0x655B59C3, 0x8F0CCC92, 0xFFEFF47D, 0x85845DD1,
+    0x6FA87E4F, 0xFE2CE6E0, 0xA3014314, 0x4E0811A1, 0xF7537E82, 0xBD3AF235, 0x2AD7D2BB, 0xEB86D391};
+static const uint8_t rotations[4][4] = {
+    {7, 12, 17, 22}, {5, 9, 14, 20}, {4, 11, 16, 23}, {6, 10, 15, 21}};
+
+static inline size_t word_of(size_t step)
+{
+    static const uint8_t first[] = {0, 1, 5, 0};
+    static const uint8_t stride[] = {1, 5, 3, 7};
+    return (first[step / 16] + stride[step / 16] * step) % 16;
+}
+
+/* Works on a word or a vector of words. The four registers rotate by index instead of by copying,
+ * and `b`, the previous step's result, is used as late as it can be. */
+#define STEP(type, r, step, message)                                                               \
+    do {                                                                                           \
+        const type b = (r)[(65 - (step)) % 4];                                                     \
+        const type c = (r)[(66 - (step)) % 4];                                                     \
+        const type d = (r)[(67 - (step)) % 4];                                                     \
+        type a = (r)[(64 - (step)) % 4] + (message) + sines[step];                                 \
+        if ((step) < 16) {                                                                         \
+            a += d ^ (b & (c ^ d));                                                                \
+        } else if ((step) < 32) {                                                                  \
+            a += (c & ~d) | (b & d);                                                               \
+        } else if ((step) < 48) {                                                                  \
+            a += b ^ (c ^ d);                                                                      \
+        } else {                                                                                   \
+            a += c ^ (b | ~d);                                                                     \
+        }                                                                                          \
+        const uint32_t by = rotations[(step) / 16][(step) % 4];                                    \
+        (r)[(64 - (step)) % 4] = b + (a << by | a >> (32 - by));                                   \
+    } while (0)
+
+/* Unrolled, the steps take a minute to compile with a sanitizer's checks in each. */
+#ifdef __SANITIZE_ADDRESS__
+#define UNROLL_STEPS
+#else
+#define UNROLL_STEPS _Pragma("GCC unroll 64")
+#endif
+
+#define NAME compress_baseline
+#define TARGET
+#define WIDTH 4
+#define GROUPS 2
+#include "hash/md5_lanes.h"
+
+#ifdef __x86_64__
+#define NAME compress_avx2
+#define TARGET __attribute__((target("avx2")))
+#define WIDTH 8
+#define GROUPS 4
+#include "hash/md5_lanes.h"
+
+#define NAME compress_avx512
+#define TARGET __attribute__((target("avx512f")))
+#define WIDTH 16
+#define GROUPS 4
+#include "hash/md5_lanes.h"
+#endif
+
+static void compress(gyre__cpu cpu, gyre__digests *state, const blocks *in, size_t count)
+{
+    static void (*const versions[])(gyre__digests *, const blocks *, size_t) = {
+        [GYRE__CPU_BASELINE] = compress_baseline,
+#ifdef __x86_64__
+        [GYRE__CPU_AVX2] = compress_avx2,
+        [GYRE__CPU_AVX512] = compress_avx512,
+#endif
+    };
+    versions[cpu](state, in, count);
+}
+
+/* Writes the words of a key that fits one block, `stride` apart, over zeros. */
+static inline void pad_short(uint32_t *words, size_t stride, const uint8_t *data, size_t len)
+{
+    const size_t whole = len / 4;
+    uint64_t tail = 0;
+    if (len >= 4) {
+        /* Reading the last word again, instead of looping to it, spares a mispredicted branch. */
+        for (size_t w = 0; w < whole; w += 4) {
+#pragma GCC unroll 4
+            for (size_t i = w; i < w + 4; i++) {
+                const size_t at = i < whole ? i : whole - 1;
+                words[at * stride] = gyre__load32(data + 4 * at);
+            }
+        }
+        tail = (uint64_t)gyre__load32(data + len - 4) >> (32 - len % 4 * 8);
+    } else if (len > 0) {
+        tail = gyre__load(data, len);
+    }
+    words[whole * stride] = (uint32_t)tail | 0x80U << len % 4 * 8;
+    words[14 * stride] = (uint32_t)len * 8;
+}
+
+void gyre__md5(const uint8_t *data, size_t len, uint32_t digest[4])
+{
+    if (len > LONGEST_IN_ONE_BLOCK) {
+        MD5_CTX context;
+        MD5Init(&context);
+        MD5Update(&context, data, len);
+        MD5Pad(&context);
+        memcpy(digest, context.state, sizeof context.state);
+        return;
+    }
+    /* The one-lane form of the vector code. */
+    uint32_t words[16] = {0};
+    uint32_t r[4] = {initial[0], initial[1], initial[2], initial[3]};
+    pad_short(words, 1, data, len);
+    UNROLL_STEPS
+    for (size_t step = 0; step < 64; step++) {
+        STEP(uint32_t, r, step, words[word_of(step)]);
+    }
+    for (size_t i = 0; i < 4; i++) {
+        digest[i] = initial[i] + r[i];
+    }
+}
+
+static size_t block_count(size_t len)
+{
+    return (len + 8) / BLOCK + 1;
+}
+
+static void pad_block(blocks *out, size_t lane, gyre_bytes key, size_t index)
+{
+    uint8_t bytes[BLOCK] = {0};
+    const size_t start = index * BLOCK;
+    if (start < key.len) {
+        memcpy(bytes, (const uint8_t *)key.data + start,
+               key.len - start < BLOCK ? key.len - start : BLOCK);
+    }
+    if (key.len / BLOCK == index) {
+        bytes[key.len % BLOCK] = 0x80;
+    }
+    if (index + 1 == block_count(key.len)) {
+        const uint64_t bits = htole64((uint64_t)key.len * 8);
+        memcpy(bytes + BLOCK - sizeof bits, &bits, sizeof bits);
+    }
+    for (size_t w = 0; w < 16; w++) {
+        out->word[w][lane] = gyre__load32(bytes + 4 * w);
+    }
+}
+
+static void hash_alone(gyre__digests *out, size_t lane, gyre_bytes key)
+{
+    uint32_t digest[4];
+    gyre__md5(key.data, key.len, digest);
+    for (size_t w = 0; w < 4; w++) {
+        out->word[w][lane] = digest[w];
+    }
+}
+
+/* Carries on past the first block. A few long keys are not worth a pass over every lane. */
+static void finish_long_keys(gyre__cpu cpu, const gyre_bytes *keys, size_t count, blocks *in,
+                             gyre__digests *out)
+{
+    gyre__digests state = *out;
+    for (size_t index = 1;; index++) {
+        size_t unfinished = 0;
+        for (size_t k = 0; k < count; k++) {
+            unfinished += index < block_count(keys[k].len);
+        }
+        const bool few = unfinished < 8;
+        for (size_t k = 0; k < count; k++) {
+            if (index == block_count(keys[k].len)) {
+                for (size_t w = 0; w < 4; w++) {
+                    out->word[w][k] = state.word[w][k];
+                }
+            } else if (index < block_count(keys[k].len) && few) {
+                hash_alone(out, k, keys[k]);
+            } else if (index < block_count(keys[k].len)) {
+                pad_block(in, k, keys[k], index);
+            }
+        }
+        if (few) {
+            return;
+        }
+        compress(cpu, &state, in, count);
+    }
+}
+
+void gyre__md5_many(gyre__cpu cpu, const gyre_bytes *keys, size_t count, gyre__digests *out)
+{
+    if (cpu == GYRE__CPU_PLAIN || count < 3) {
+        for (size_t k = 0; k < count; k++) {
+            hash_alone(out, k, keys[k]);
+        }
+        return;
+    }
+    blocks in = {0};
+    bool any_long = false;
+    for (size_t k = 0; k < count; k++) {
+        if (keys[k].len <= LONGEST_IN_ONE_BLOCK) {
+            pad_short(&in.word[0][k], GYRE__MD5_LANES, keys[k].data, keys[k].len);
+        } else {
+            pad_block(&in, k, keys[k], 0);
+            any_long = true;
+        }
+    }
+    for (size_t w = 0; w < 4; w++) {
+        for (size_t k = 0; k < GYRE__MD5_LANES; k++) {
+            out->word[w][k] = initial[w];
+        }
+    }
+    compress(cpu, out, &in, count);
+    if (any_long) {
+        finish_long_keys(cpu, keys, count, &in, out);
+    }
+}

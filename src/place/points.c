@@ -1,0 +1,257 @@
+#include "place/points.h"
+
+#include "base/parse.h"
+#include "hash/md5.h"
+#include "place/labels.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+enum {
+    GROUP = GYRE__MD5_LANES,
+    MAX_TEXT = GYRE__MAX_LABEL + GYRE__MAX_TEMPLATE + 20,
+    TWEMPROXY_MAX_TEXT = 272,
+};
+
+typedef struct maker {
+    const gyre_map *map;
+    uint64_t *points;
+    gyre__wide_point *wide;
+    uint32_t count;
+    /* Texts waiting to be hashed together. */
+    size_t waiting;
+    gyre_bytes texts[GROUP];
+    uint32_t nodes[GROUP];
+    size_t used;
+    char buffer[GROUP * 64 + MAX_TEXT];
+} maker;
+
+/* A node's point_label, cut where the point's number goes. */
+typedef struct pattern {
+    char text[MAX_TEXT];
+    size_t before, len;
+    bool numbered;
+} pattern;
+
+static uint64_t total_weight(const gyre_map *map)
+{
+    uint64_t total = 0;
+    for (uint32_t i = 0; i < map->order_count; i++) {
+        total += map->nodes[map->order[i]].weight;
+    }
+    return total;
+}
+
+/* twemproxy, libmemcached and spymemcached round to single precision after each operation, which
+ * gives 39 digests instead of 40 in some pools of equal nodes. */
+static uint64_t float_digests(uint32_t weight, uint64_t total, uint32_t nodes)
+{
+    const float share = (float)weight / (float)total;
+    const float points = share * 160.0F;
+    const float digests = points / 4.0F;
+    return (uint64_t)(float)(digests * (float)nodes);
+}
+
+static uint64_t points_of(const gyre_map *map, uint32_t node, uint64_t total)
+{
+    const uint32_t weight = gyre__weight(map, node);
+    switch (map->rule->points) {
+    case GYRE__POINTS_MD5_FIXED:
+        return 160;
+    case GYRE__POINTS_MD5_FLOAT:
+        return 4 * float_digests(weight, total, map->order_count);
+    case GYRE__POINTS_MD5_EXACT:
+        return 4 * ((uint64_t)weight * 40 * map->order_count / total);
+    case GYRE__POINTS_TOKENS:
+        return gyre__count_items(gyre__node_text(map, node, GYRE__TOKENS));
+    default:
+        return weight * (gyre__has(map, GYRE__NATIVE)
+                             ? gyre__setting_number(&map->spec->at[GYRE__POINTS], map->rule->count)
+                             : map->rule->count);
+    }
+}
+
+int gyre__points_count(const gyre_map *map, uint32_t *count, gyre_error *err)
+{
+    const uint64_t total = total_weight(map);
+    uint64_t sum = 0;
+    for (uint32_t i = 0; i < map->order_count; i++) {
+        const uint32_t node = map->order[i];
+        const uint64_t points = points_of(map, node, total);
+        sum += points;
+        if (sum > GYRE__MAX_POINTS) {
+            return gyre__fail_at(err, GYRE_ELIMIT, gyre__node_line(map, node),
+                                 "node \"%.100s\" takes the ring to %" PRIu64
+                                 " points, past the limit of 33,554,432 (2^25); "
+                                 "use smaller weights%s",
+                                 map->nodes[node].name, sum,
+                                 gyre__has(map, GYRE__NATIVE) ? ", fewer points, or algorithm table"
+                                                              : "");
+        }
+        if (points == 0 && map->rule->points == GYRE__POINTS_TOKENS) {
+            return gyre__fail_at(
+                err, GYRE_EINVAL, gyre__node_line(map, node),
+                "node \"%.100s\" has no tokens; list them, or run gyre rebalance for random ones",
+                map->nodes[node].name);
+        }
+    }
+    *count = (uint32_t)sum;
+    return GYRE_OK;
+}
+
+static inline void add_narrow(maker *m, uint32_t position, uint32_t node)
+{
+    m->points[m->count++] = (uint64_t)position << 32 | node;
+}
+
+static void add_point(maker *m, const gyre__position *position, uint32_t node)
+{
+    if (m->wide != NULL) {
+        m->wide[m->count] = (gyre__wide_point){*position, node};
+    }
+    add_narrow(m, position->word[0], m->wide != NULL ? m->count : node);
+}
+
+static void hash_waiting(maker *m)
+{
+    const gyre__hash *hash = m->map->hash;
+    const bool one_each = m->map->rule->points == GYRE__POINTS_HASHED;
+    gyre__digests digests;
+    if (!one_each || hash->from_md5 != NULL) {
+        gyre__md5_many(m->map->cpu, m->texts, m->waiting, &digests);
+    }
+    for (size_t i = 0; i < m->waiting; i++) {
+        gyre__position position = {{0}};
+        if (!one_each) {
+            for (size_t w = 0; w < 4; w++) {
+                add_narrow(m, digests.word[w][i], m->nodes[i]);
+            }
+        } else if (hash->from_md5 != NULL) {
+            const uint32_t digest[4] = {digests.word[0][i], digests.word[1][i], digests.word[2][i],
+                                        digests.word[3][i]};
+            hash->from_md5(digest, &position);
+            add_point(m, &position, m->nodes[i]);
+        } else if (hash->narrow != NULL) {
+            add_narrow(m, hash->narrow(m->texts[i].data, m->texts[i].len), m->nodes[i]);
+        } else {
+            hash->wide(m->texts[i].data, m->texts[i].len, &position);
+            add_point(m, &position, m->nodes[i]);
+        }
+    }
+    m->waiting = 0;
+    m->used = 0;
+}
+
+static int read_pattern(pattern *out, const gyre_map *map, uint32_t node, gyre_error *err)
+{
+    const gyre__setting *setting = &map->spec->at[GYRE__POINT_LABEL];
+    const char *rest =
+        setting->text != NULL && gyre__has(map, GYRE__NATIVE) ? setting->text : "{name}-{i}";
+    bool named = false;
+    out->len = 0;
+    out->before = 0;
+    out->numbered = false;
+    while (*rest != '\0') {
+        if (!named && strncmp(rest, "{name}", 6) == 0) {
+            out->len += gyre__label_of(out->text + out->len, map, node);
+            named = true;
+            rest += 6;
+        } else if (!out->numbered && strncmp(rest, "{i}", 3) == 0) {
+            out->before = out->len;
+            out->numbered = true;
+            rest += 3;
+        } else if (*rest == '{') {
+            return gyre__fail_at(err, GYRE_EINVAL, setting->line,
+                                 "point_label has \"%s\"; it may hold {name} and {i}, once each",
+                                 rest);
+        } else {
+            out->text[out->len++] = *rest++;
+        }
+    }
+    return GYRE_OK;
+}
+
+static int add_hashed(maker *m, uint32_t node, uint64_t count, gyre_error *err)
+{
+    pattern p;
+    const int rc = read_pattern(&p, m->map, node, err);
+    const size_t longest =
+        m->map->rule->label == GYRE__LABEL_TWEMPROXY ? TWEMPROXY_MAX_TEXT : MAX_TEXT;
+    for (uint64_t i = 0; rc == GYRE_OK && i < count; i++) {
+        char *text = m->buffer + m->used;
+        /* A fixed size copies much faster, and most labels are short. */
+        memcpy(text, p.text, 32);
+        if (p.before > 32) {
+            memcpy(text, p.text, p.before);
+        }
+        const size_t digits = p.numbered ? gyre__format_u64(text + p.before, i) : 0;
+        if (p.len > p.before) {
+            memcpy(text + p.before + digits, p.text + p.before, p.len - p.before);
+        }
+        const size_t len = p.len + digits;
+        m->used += len;
+        m->nodes[m->waiting] = node;
+        m->texts[m->waiting++] = (gyre_bytes){text, len < longest ? len : longest};
+        if (m->waiting == GROUP || m->used > sizeof m->buffer - MAX_TEXT) {
+            hash_waiting(m);
+        }
+    }
+    return rc;
+}
+
+static void add_chain(maker *m, uint32_t node, uint64_t count)
+{
+    char label[GYRE__MAX_LABEL];
+    const uLong start = crc32_z(0, (const Bytef *)label, gyre__label_of(label, m->map, node));
+    uint32_t point = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        const uint32_t previous = htole32(point);
+        point = (uint32_t)crc32_z(start, (const Bytef *)&previous, sizeof previous);
+        add_narrow(m, point, node);
+    }
+}
+
+static int add_tokens(maker *m, uint32_t node, gyre_error *err)
+{
+    const gyre__setting *tokens = &m->map->spec->nodes[node].at[GYRE__TOKENS];
+    const char *list = tokens->text;
+    const char *item = NULL;
+    for (size_t len = 0; gyre__next_item(&list, &item, &len);) {
+        int64_t token = 0;
+        if (!gyre__parse_i64(item, len, &token)) {
+            return gyre__fail_at(
+                err, GYRE_EINVAL, tokens->line,
+                "token \"%.*s\" is not a signed 64-bit integer, as Murmur3Partitioner's are",
+                (int)(len < 64 ? len : 64), item);
+        }
+        const gyre__position position = gyre__token_position(token);
+        add_point(m, &position, node);
+    }
+    return GYRE_OK;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): written through the maker. */
+int gyre__points_make(const gyre_map *map, uint64_t *points, gyre__wide_point *wide,
+                      gyre_error *err)
+{
+    maker m = {.map = map, .points = points, .wide = wide};
+    const uint64_t total = total_weight(map);
+    const gyre__points kind = map->rule->points;
+    int rc = GYRE_OK;
+    for (uint32_t i = 0; rc == GYRE_OK && i < map->order_count; i++) {
+        const uint32_t node = map->order[i];
+        const uint64_t count = points_of(map, node, total);
+        if (kind == GYRE__POINTS_TOKENS) {
+            rc = add_tokens(&m, node, err);
+        } else if (kind == GYRE__POINTS_CRC_CHAIN) {
+            add_chain(&m, node, count);
+        } else {
+            rc = add_hashed(&m, node, kind == GYRE__POINTS_HASHED ? count : count / 4, err);
+        }
+    }
+    hash_waiting(&m);
+    return rc;
+}

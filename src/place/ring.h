@@ -1,0 +1,76 @@
+/* Sorted points, and an index that finds a key's owner in one cache line.
+ *
+ * The top 32 bits of a position, times the number of lines, give a line number and a fraction.
+ * A line lists its points' fractions, to 16 bits and rising, each with its node. Its unused places
+ * hold the greatest fraction and the node of the next point, in whichever line that is:
+ *
+ *     fraction  1200  9041  50322  65535  65535 ...
+ *     node         7     2      7      4      4 ...        a key at 9500 belongs to node 7
+ *
+ * The sorted points decide the two rare cases: a key whose fraction equals a point's (about 1 in
+ * 9,000), and one past the 15th point of a crowded line (about 1 in 3,000). So the index is the
+ * same at every width and under either rule for ties. */
+#ifndef GYRE_PLACE_RING_H
+#define GYRE_PLACE_RING_H
+
+#include "hash/hash.h"
+
+#include <gyre/gyre.h>
+
+enum { GYRE__LINE_PLACES = 16, GYRE__MAX_POINTS = 1 << 25 };
+
+typedef struct gyre__line {
+    /* Less 32,768, because SSE2 compares only signed numbers. */
+    _Alignas(64) int16_t fraction[GYRE__LINE_PLACES];
+    uint16_t node[GYRE__LINE_PLACES];
+} gyre__line;
+
+typedef struct gyre__wide_point {
+    gyre__position position;
+    uint32_t node;
+} gyre__wide_point;
+
+typedef struct gyre__ring {
+    gyre__line *lines;
+    uint32_t line_count;
+    uint32_t count;
+    /* The position's top word, then the node or, on a wide ring, an index into `wide`. */
+    uint64_t *points;
+    gyre__wide_point *wide;
+    uint32_t *first; /* Each line's first point, and then `count`. */
+} gyre__ring;
+
+static inline uint32_t gyre__ring_node(const gyre__ring *ring, uint32_t point)
+{
+    const uint32_t low = (uint32_t)ring->points[point];
+    return ring->wide != NULL ? ring->wide[low].node : low;
+}
+
+static inline gyre__position gyre__ring_position(const gyre__ring *ring, uint32_t point)
+{
+    const uint64_t packed = ring->points[point];
+    return ring->wide != NULL ? ring->wide[(uint32_t)packed].position
+                              : (gyre__position){{(uint32_t)(packed >> 32)}};
+}
+
+/* The line is the top half, and the fraction the next 16 bits. */
+static inline uint64_t gyre__ring_scale(const gyre__ring *ring, uint32_t top)
+{
+    return (uint64_t)top * ring->line_count;
+}
+
+static inline int16_t gyre__ring_fraction(uint64_t scaled)
+{
+    return (int16_t)(scaled >> 16 ^ 0x8000);
+}
+
+/* ring_build.c */
+int gyre__ring_build(gyre_map *map, gyre_error *err);
+void gyre__ring_free(gyre__ring *ring);
+
+/* ring.c */
+uint32_t gyre__ring_locate_xxh3(const gyre_map *map, const void *key, size_t len);
+void gyre__ring_locate_many(const gyre_map *map, const gyre_bytes *keys, size_t count,
+                            uint32_t *owners);
+
+#endif

@@ -1,0 +1,200 @@
+/* Sorting a ring's points and indexing them; ring.h describes the layout. */
+#include "place/points.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+    /* At most 8, so that the lines have room to serve as the sort's second buffer. */
+    POINTS_A_LINE = 7,
+    DIGIT_BITS = 11,
+    DIGITS = 1 << DIGIT_BITS,
+    HUGE_PAGE = 2 << 20,
+};
+
+/* Lookups land anywhere in a large ring, so with small pages each would miss the TLB too. */
+static void *allocate(size_t size)
+{
+    void *memory = NULL;
+    if (posix_memalign(&memory, size < HUGE_PAGE ? sizeof(gyre__line) : HUGE_PAGE, size) != 0) {
+        return NULL;
+    }
+    if (size >= HUGE_PAGE) {
+        madvise(memory, size, MADV_HUGEPAGE);
+    }
+    return memory;
+}
+
+/* A stable radix sort by the top word, from `unsorted`, which it overwrites, into `sorted`. */
+static void sort_by_top(uint64_t *sorted, uint64_t *unsorted, uint32_t count)
+{
+    uint32_t starts[3][DIGITS] = {{0}};
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t top = unsorted[i] >> 32;
+        starts[0][top % DIGITS]++;
+        starts[1][top / DIGITS % DIGITS]++;
+        starts[2][top / DIGITS / DIGITS]++;
+    }
+    for (size_t pass = 0; pass < 3; pass++) {
+        uint32_t *start = starts[pass];
+        for (uint32_t digit = 0, sum = 0; digit < DIGITS; digit++) {
+            const uint32_t size = start[digit];
+            start[digit] = sum;
+            sum += size;
+        }
+        const uint64_t *from = pass == 1 ? sorted : unsorted;
+        uint64_t *to = pass == 1 ? unsorted : sorted;
+        for (uint32_t i = 0; i < count; i++) {
+            const uint64_t point = from[i];
+            to[start[(point >> (32 + pass * DIGIT_BITS)) % DIGITS]++] = point;
+        }
+    }
+}
+
+static int compare_wide(const void *a, const void *b, void *context)
+{
+    const gyre__wide_point *wide = context;
+    const uint32_t left = (uint32_t) * (const uint64_t *)a;
+    const uint32_t right = (uint32_t) * (const uint64_t *)b;
+    const int order = gyre__position_compare(&wide[left].position, &wide[right].position);
+    return order != 0 ? order : (int)left - (int)right;
+}
+
+static void sort_equal_tops(gyre__ring *ring)
+{
+    for (uint32_t start = 0, end = 1; start < ring->count; start = end++) {
+        while (end < ring->count && ring->points[end] >> 32 == ring->points[start] >> 32) {
+            end++;
+        }
+        if (end - start > 1) {
+            qsort_r(ring->points + start, end - start, sizeof *ring->points, compare_wide,
+                    ring->wide);
+        }
+    }
+}
+
+static bool repeats(const gyre__ring *ring, uint64_t previous, uint64_t point)
+{
+    return previous >> 32 == point >> 32 &&
+           (ring->wide == NULL ||
+            gyre__position_compare(&ring->wide[(uint32_t)previous].position,
+                                   &ring->wide[(uint32_t)point].position) == 0);
+}
+
+/* Profiles give a shared point to one node alone, even one that is down. The native ring keeps
+ * the others behind it, for replicas. */
+static int drop_unusable(gyre_map *map, gyre_error *err)
+{
+    gyre__ring *ring = &map->ring;
+    const bool keeps_repeats = gyre__has(map, GYRE__NATIVE);
+    const uint32_t count = ring->count;
+    uint32_t kept = 0;
+    uint64_t previous = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t point = ring->points[i];
+        gyre__node *node = &map->nodes[gyre__ring_node(ring, i)];
+        const bool shadowed = !keeps_repeats && i > 0 && repeats(ring, previous, point);
+        previous = point;
+        if (shadowed && map->rule->points == GYRE__POINTS_TOKENS) {
+            return gyre__fail_at(err, GYRE_EINVAL, gyre__node_line(map, gyre__ring_node(ring, i)),
+                                 "node \"%.100s\" repeats a token; each may appear once",
+                                 node->name);
+        }
+        if (!shadowed && !node->down && node->dc != GYRE__NOBODY) {
+            node->holds = true;
+            ring->points[kept++] = point;
+        }
+    }
+    ring->count = kept;
+    return GYRE_OK;
+}
+
+static void fill_line(gyre__ring *ring, uint32_t index)
+{
+    gyre__line *line = &ring->lines[index];
+    const uint32_t first = ring->first[index];
+    const uint32_t end = ring->first[index + 1];
+    const bool crowded = end - first >= GYRE__LINE_PLACES;
+    const uint16_t after =
+        crowded ? GYRE__NOBODY : (uint16_t)gyre__ring_node(ring, end < ring->count ? end : 0);
+    for (size_t place = 0; place < GYRE__LINE_PLACES; place++) {
+        line->fraction[place] = INT16_MAX;
+        line->node[place] = after;
+    }
+}
+
+/* Goes point by point rather than line by line: a loop over a line's points would end at a branch
+ * that cannot be predicted. */
+static void index_points(gyre__ring *ring)
+{
+    for (uint32_t i = 0; i < ring->count; i++) {
+        ring->first[(gyre__ring_scale(ring, (uint32_t)(ring->points[i] >> 32)) >> 32) + 1]++;
+    }
+    for (uint32_t line = 0; line < ring->line_count; line++) {
+        ring->first[line + 1] += ring->first[line];
+        fill_line(ring, line);
+    }
+    for (uint32_t i = 0; i < ring->count; i++) {
+        const uint64_t scaled = gyre__ring_scale(ring, (uint32_t)(ring->points[i] >> 32));
+        const uint32_t place = i - ring->first[scaled >> 32];
+        if (place < GYRE__LINE_PLACES - 1) {
+            ring->lines[scaled >> 32].fraction[place] = gyre__ring_fraction(scaled);
+            ring->lines[scaled >> 32].node[place] = (uint16_t)gyre__ring_node(ring, i);
+        }
+    }
+}
+
+static int allocate_ring(gyre_map *map, gyre_error *err)
+{
+    gyre__ring *ring = &map->ring;
+    ring->line_count = ring->count / POINTS_A_LINE + 1;
+    const size_t lines = ring->line_count * sizeof *ring->lines;
+    const size_t points = (ring->count + 1) * sizeof *ring->points;
+    const size_t wide = map->hash->bits > 32 ? (ring->count + 1) * sizeof *ring->wide : 0;
+    ring->lines = allocate(lines);
+    ring->points = allocate(points);
+    ring->wide = wide > 0 ? malloc(wide) : NULL;
+    ring->first = calloc(ring->line_count + 1, sizeof *ring->first);
+    map->memory = lines + points + wide + (ring->line_count + 1) * sizeof *ring->first;
+    if (ring->lines == NULL || ring->points == NULL || ring->first == NULL ||
+        (wide > 0 && ring->wide == NULL)) {
+        return gyre__no_memory(err);
+    }
+    return GYRE_OK;
+}
+
+int gyre__ring_build(gyre_map *map, gyre_error *err)
+{
+    gyre__ring *ring = &map->ring;
+    int rc = gyre__points_count(map, &ring->count, err);
+    if (rc == GYRE_OK) {
+        rc = allocate_ring(map, err);
+    }
+    if (rc == GYRE_OK) {
+        rc = gyre__points_make(map, (uint64_t *)ring->lines, ring->wide, err);
+    }
+    if (rc != GYRE_OK) {
+        return rc;
+    }
+    sort_by_top(ring->points, (uint64_t *)ring->lines, ring->count);
+    if (ring->wide != NULL) {
+        sort_equal_tops(ring);
+    }
+    rc = drop_unusable(map, err);
+    if (rc == GYRE_OK && ring->count > 0) {
+        index_points(ring);
+    }
+    if (gyre__is_bare_xxh3(map) && map->cpu != GYRE__CPU_PLAIN) {
+        map->locate = gyre__ring_locate_xxh3;
+    }
+    return rc;
+}
+
+void gyre__ring_free(gyre__ring *ring)
+{
+    free(ring->lines);
+    free(ring->points);
+    free(ring->wide);
+    free(ring->first);
+}

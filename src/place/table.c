@@ -1,0 +1,71 @@
+/* Equal slots, each with a stored owner: `table` and `redis-cluster`. */
+#include "hash/xxh3.h"
+#include "place/slots.h"
+
+static uint32_t probe(const gyre_map *map, uint64_t number)
+{
+    return map->table.owners[number >> (64 - map->table.bits)];
+}
+
+__attribute__((flatten)) static uint32_t locate_xxh3(const gyre_map *map, const void *key,
+                                                     size_t len)
+{
+    return probe(map, gyre__xxh3(key, len));
+}
+
+static uint32_t owner(const gyre_map *map, gyre_bytes key)
+{
+    if (gyre__has(map, GYRE__REDIS_SLOTS)) {
+        return map->table
+            .owners[map->hash->narrow(key.data, key.len) % (1U << GYRE__REDIS_SLOT_BITS)];
+    }
+    return locate_xxh3(map, key.data, key.len);
+}
+
+/* A Redis position is a slot. A table's is the top word of XXH3, as on a ring, so that the two can
+ * be compared exactly. */
+static uint32_t arc(const gyre_map *map, const gyre__position *first, gyre__position *last)
+{
+    const uint32_t shift = gyre__has(map, GYRE__REDIS_SLOTS) ? 0 : 32 - map->table.bits;
+    const uint16_t *owners = map->table.owners;
+    const uint32_t slot = first->word[0] >> shift;
+    uint32_t end = slot + 1;
+    while (end < 1U << map->table.bits && owners[end] == owners[slot]) {
+        end++;
+    }
+    *last = (gyre__position){{(end << shift) - 1}};
+    return owners[slot];
+}
+
+static int build(gyre_map *map, gyre_error *err)
+{
+    uint32_t bits = 0;
+    uint32_t needed = 0;
+    int rc = gyre__slots_size(map, &bits, &needed, err);
+    if (rc == GYRE_OK && bits < needed) {
+        rc = gyre__fail_at(err, GYRE_EINVAL, map->spec->at[GYRE__TABLE_SIZE].line,
+                           "%u nodes need a table_size of %u; run gyre rebalance on this file",
+                           map->count, 1U << needed);
+    }
+    if (rc == GYRE_OK) {
+        rc = gyre__slots_read(map, bits, false, err);
+    }
+    if (rc != GYRE_OK) {
+        return rc;
+    }
+    for (uint32_t slot = 0; slot < 1U << bits; slot++) {
+        const uint16_t node = map->table.owners[slot];
+        if (node == GYRE__NOBODY) {
+            return gyre__fail_at(err, GYRE_EINVAL, map->spec->at[GYRE__ALGORITHM].line,
+                                 "slot %u has no owner; run gyre rebalance on this file", slot);
+        }
+        map->nodes[node].holds = !map->nodes[node].down;
+    }
+    map->spec->slots_of = 1U << bits;
+    if (gyre__is_bare_xxh3(map) && !map->any_down) {
+        map->locate = locate_xxh3;
+    }
+    return GYRE_OK;
+}
+
+const gyre__engine gyre__table_engine = {build, owner, gyre__probe_next, probe, arc};
