@@ -58,7 +58,7 @@ endfunction()
 gyre_objects(base_objects base)
 gyre_objects(gyre_objects hash place cluster)
 gyre_objects(gyre-dht_objects dht)
-gyre_objects(program_objects wire net report handoff import mapsync proxy cli)
+gyre_objects(program_objects wire net report dhtsim handoff import mapsync proxy cli)
 
 foreach(library gyre gyre-dht)
   foreach(kind shared static)

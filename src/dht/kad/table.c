@@ -200,7 +200,7 @@ void gyre__table_answered(gyre__table *table, const gyre__id *id, const gyre_add
     if (table->depth > 0) {
         gyre__bucket *bucket = &table->buckets[index_of(table, id)];
         gyre__contact *known = find(bucket->contacts, bucket->count, id);
-        if (known != NULL && gyre__same_addr(&known->addr, addr)) {
+        if (known != NULL && known->proven && gyre__same_addr(&known->addr, addr)) {
             *known = fresh;
             schedule(table, known, fresh.check_ms);
             /* A bucket with room is refreshed regardless: its range may have gained nodes. */
@@ -258,7 +258,7 @@ void gyre__table_missed(gyre__table *table, const gyre__id *id, const gyre_addr 
     if (known == NULL || !gyre__same_addr(&known->addr, addr)) {
         return;
     }
-    known->misses += known->misses < DROP_MISSES;
+    known->misses = known->misses < DROP_MISSES ? (uint8_t)(known->misses + 1) : DROP_MISSES;
     if (!known->proven || (known->misses >= BAD_MISSES && bucket->spare_count > 0) ||
         (known->misses == DROP_MISSES && table->size > SMALL_TABLE)) {
         drop(table, bucket, known);

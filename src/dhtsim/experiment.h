@@ -1,0 +1,32 @@
+/* What `gyre dht simulate` measures.
+ *
+ * 1. Nodes join one by one, each through a random earlier node.
+ * 2. Random nodes store signed items; half of the items are then replaced by a second value.
+ * 3. `churn` of the nodes leave and as many join. Then `dead` of them die at once.
+ * 4. Before any table has noticed, the other half of the items get their second value.
+ * 5. Random nodes read the items, and look up random ids. */
+#ifndef GYRE_DHTSIM_EXPERIMENT_H
+#define GYRE_DHTSIM_EXPERIMENT_H
+
+#include <gyre/common.h>
+
+typedef struct gyre__experiment {
+    uint32_t nodes; /* 2 or more. */
+    uint32_t lookups;
+    double dead, churn, loss;
+    uint32_t min_rtt_ms, max_rtt_ms;
+    uint64_t seed;
+    void (*progress)(const char *stage, double done); /* May be NULL. */
+} gyre__experiment;
+
+typedef struct gyre__measures {
+    double mean_hops, mean_queries;
+    double found_closest; /* Lookups that reached the closest live node. */
+    double success;       /* Reads that found the second value. */
+    uint64_t median_ms, p90_ms;
+    double mean_contacts;
+} gyre__measures;
+
+int gyre__experiment_run(gyre__measures *out, const gyre__experiment *plan, gyre_error *err);
+
+#endif

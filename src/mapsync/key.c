@@ -1,0 +1,85 @@
+#include "mapsync/key.h"
+
+#include "base/file.h"
+#include "base/parse.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sodium.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LABEL "gyre-secret-key-"
+#define SPACES " \t\r\n"
+
+enum { DIGITS = 2 * GYRE_DHT_KEY_SIZE, MAX_FILE = 1 << 20 };
+
+int gyre__key_create(uint8_t secret[GYRE_DHT_KEY_SIZE], const char *path, gyre_error *err)
+{
+    /* The name is claimed first, since writing a file replaces whatever is there. */
+    const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0) {
+        return errno == EEXIST
+                   ? gyre__fail(err, GYRE_EIO,
+                                "%s: already exists, and a lost key cannot be made again; choose "
+                                "another name, or pass --show for its public key",
+                                path)
+                   : gyre__fail(err, GYRE_EIO, "%s: cannot write: %s", path, strerror(errno));
+    }
+    close(fd);
+    randombytes_buf(secret, GYRE_DHT_KEY_SIZE);
+    char line[sizeof LABEL "1 " + DIGITS] = LABEL "1 ";
+    sodium_bin2hex(line + strlen(line), DIGITS + 1, secret, GYRE_DHT_KEY_SIZE);
+    line[sizeof line - 1] = '\n';
+    const int rc = gyre__file_write(path, line, sizeof line, 0600, err);
+    sodium_memzero(line, sizeof line);
+    if (rc != GYRE_OK) {
+        unlink(path);
+    }
+    return rc;
+}
+
+static int parse_key(uint8_t *secret, const gyre__text *text, gyre_error *err)
+{
+    const char *at = text->data + (strncmp(text->data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0);
+    at += strspn(at, SPACES);
+    if (strncmp(at, LABEL, strlen(LABEL)) != 0) {
+        return gyre__fail(err, GYRE_EINVAL,
+                          "is not a key file, which is plain text that starts with " LABEL
+                          "1; 'gyre keygen' makes one");
+    }
+    at += strlen(LABEL);
+    if (*at != '1' || strspn(at + 1, SPACES) == 0) {
+        return gyre__fail(err, GYRE_ENOTSUP,
+                          "the key is damaged, or has the format of a later release of gyre");
+    }
+    at += 1 + strspn(at + 1, SPACES);
+    if (strcspn(at, SPACES) != DIGITS || !gyre__parse_hex(at, DIGITS, secret) ||
+        at + DIGITS + strspn(at + DIGITS, SPACES) != text->data + text->len) {
+        return gyre__fail(err, GYRE_EINVAL,
+                          "the key is damaged: it must be %d hexadecimal digits and nothing more",
+                          DIGITS);
+    }
+    return GYRE_OK;
+}
+
+int gyre__key_read(uint8_t secret[GYRE_DHT_KEY_SIZE], const char *path, gyre_error *err)
+{
+    gyre__text text = {0};
+    int rc = gyre__file_read(&text, path, MAX_FILE, err);
+    if (rc == GYRE_OK) {
+        rc = gyre__in_file(err, parse_key(secret, &text, err), path);
+        sodium_memzero(text.data, text.len);
+    }
+    gyre__text_free(&text);
+    return rc;
+}
+
+int gyre__hex_read(uint8_t *out, size_t size, const char *text, const char *what, gyre_error *err)
+{
+    if (strlen(text) != 2 * size || !gyre__parse_hex(text, 2 * size, out)) {
+        /* The text is not repeated: it may be a secret key given by mistake. */
+        return gyre__fail(err, GYRE_EINVAL, "%s must be %zu hexadecimal digits", what, 2 * size);
+    }
+    return GYRE_OK;
+}
