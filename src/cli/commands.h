@@ -2,4 +2,7 @@
 #ifndef GYRE_CLI_COMMANDS_H
 #define GYRE_CLI_COMMANDS_H
 
+int gyre__cli_dht(int argc, char **argv);
+int gyre__cli_keygen(int argc, char **argv);
+
 #endif

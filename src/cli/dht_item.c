@@ -33,12 +33,11 @@ static int read_item(gyre__client *client, const gyre_dht_item *item, const uint
 {
     gyre_dht *dht = gyre__driver_use(client->driver);
     gyre_error err;
-    return gyre__dht_await(
-        client,
-        item->is_signed
-            ? gyre_dht_get_signed(dht, item->public_key, item->salt, 0, done, context, &err)
-            : gyre_dht_get(dht, target, done, context, &err),
-        &err);
+    return gyre__dht_await(client,
+                           item->is_signed ? gyre_dht_get_signed(dht, item->public_key, item->salt,
+                                                                 0, done, context, &err)
+                                           : gyre_dht_get(dht, target, done, context, &err),
+                           &err);
 }
 
 static void numbered(void *context, const gyre_dht_result *result)
@@ -84,8 +83,8 @@ static int put(putter *p, const uint8_t *secret)
     }
     if (status == GYRE__EXIT_OK) {
         gyre_dht *dht = gyre__driver_use(p->client.driver);
-        status =
-            gyre__dht_await(&p->client, gyre_dht_put(dht, &p->item, stored, &p->client, &err), &err);
+        status = gyre__dht_await(&p->client, gyre_dht_put(dht, &p->item, stored, &p->client, &err),
+                                 &err);
     }
     uint8_t target[GYRE_DHT_ID_SIZE];
     gyre_dht_target(target, &p->item);
@@ -101,8 +100,9 @@ int gyre__cli_dht_put(int argc, char **argv)
     const gyre__usage usage = {
         .command = p.client.command,
         .synopsis = "VALUE [--key KEYFILE [--salt S]] --bootstrap ADDR",
-        .about = "Stores a string of up to 996 bytes, reads it back, and prints its target. With a\n"
-                 "key the value is signed, and replaces the one before. Nodes keep it for 2 hours.",
+        .about =
+            "Stores a string of up to 996 bytes, reads it back, and prints its target. With a\n"
+            "key the value is signed, and replaces the one before. Nodes keep it for 2 hours.",
         .example = "gyre dht put 'Hello World!' --bootstrap 10.0.0.9:6881",
         .options =
             (const gyre__option[]){
@@ -159,7 +159,8 @@ int gyre__cli_dht_get(int argc, char **argv)
         .synopsis = "TARGET | --public-key HEX [--salt S] --bootstrap ADDR",
         .about = "Prints an immutable value, or the newest that a key has signed. A value that is\n"
                  "not a string is printed in bencode. Exits with 1 if there is none.",
-        .example = "gyre dht get e5f96f6f38320f0f33959cb4d3d656452117aadb --bootstrap 10.0.0.9:6881",
+        .example =
+            "gyre dht get e5f96f6f38320f0f33959cb4d3d656452117aadb --bootstrap 10.0.0.9:6881",
         .options =
             (const gyre__option[]){
                 {"public-key", "HEX", "the key that signed the value", .text = &key},

@@ -29,7 +29,8 @@ static void add_contact(gyre__text *out, const gyre_dht_contact *contact)
 static bool went_unanswered(gyre__client *client, const gyre_dht_result *result)
 {
     if (result->outcome == GYRE_DHT_UNREACHABLE) {
-        gyre__client_finish(client, gyre__cli_fail("no answer from %s", client->bootstrap.items[0]));
+        gyre__client_finish(client,
+                            gyre__cli_fail("no answer from %s", client->bootstrap.items[0]));
         return true;
     }
     return gyre__dht_failed(client, result, "node");
@@ -127,7 +128,8 @@ int gyre__cli_dht_find(int argc, char **argv)
     const gyre__usage usage = {
         .synopsis = "ID --bootstrap ADDR",
         .about = "Prints the id and address of the 8 live nodes closest to ID, the closest first.",
-        .example = "gyre dht find e5f96f6f38320f0f33959cb4d3d656452117aadb --bootstrap 10.0.0.9:6881",
+        .example =
+            "gyre dht find e5f96f6f38320f0f33959cb4d3d656452117aadb --bootstrap 10.0.0.9:6881",
         .min_operands = 1,
     };
     uint8_t id[GYRE_DHT_ID_SIZE];
@@ -135,7 +137,8 @@ int gyre__cli_dht_find(int argc, char **argv)
     if (status == GYRE__EXIT_OK) {
         gyre_error err;
         status = gyre__dht_await(
-            &client, gyre_dht_find(gyre__driver_use(client.driver), id, found, &client, &err), &err);
+            &client, gyre_dht_find(gyre__driver_use(client.driver), id, found, &client, &err),
+            &err);
     }
     return gyre__client_close(&client, status);
 }
@@ -157,8 +160,10 @@ int gyre__cli_dht_peers(int argc, char **argv)
     gyre__client client = {.command = "dht peers"};
     const gyre__usage usage = {
         .synopsis = "HASH --bootstrap ADDR",
-        .about = "Prints the peers of an info-hash, a host:port a line. Exits with 1 if it has none.",
-        .example = "gyre dht peers e5f96f6f38320f0f33959cb4d3d656452117aadb --bootstrap 10.0.0.9:6881",
+        .about =
+            "Prints the peers of an info-hash, a host:port a line. Exits with 1 if it has none.",
+        .example =
+            "gyre dht peers e5f96f6f38320f0f33959cb4d3d656452117aadb --bootstrap 10.0.0.9:6881",
         .min_operands = 1,
     };
     uint8_t hash[GYRE_DHT_ID_SIZE];
@@ -195,10 +200,11 @@ int gyre__cli_dht_announce(int argc, char **argv)
     const char **operands = parse(&client, usage, argc, argv);
     uint8_t hash[GYRE_DHT_ID_SIZE];
     uint64_t port = 0;
-    int status = gyre__parse_u64(operands[1], strlen(operands[1]), UINT16_MAX, &port) && port > 0
-                     ? visit_about(&client, hash, operands[0], "the info-hash")
-                     : gyre__cli_misuse(client.command, "the port must be from 1 to 65535, not \"%s\"",
-                                        operands[1]);
+    int status =
+        gyre__parse_u64(operands[1], strlen(operands[1]), UINT16_MAX, &port) && port > 0
+            ? visit_about(&client, hash, operands[0], "the info-hash")
+            : gyre__cli_misuse(client.command, "the port must be from 1 to 65535, not \"%s\"",
+                               operands[1]);
     if (status == GYRE__EXIT_OK) {
         gyre_dht *dht = gyre__driver_use(client.driver);
         gyre_error err;

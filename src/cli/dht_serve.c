@@ -65,7 +65,8 @@ int gyre__cli_dht_serve(int argc, char **argv)
         .command = client.command,
         .synopsis = "--listen ADDR [OPTION...]",
         .about = "Runs a DHT node until SIGINT or SIGTERM. SIGUSR1 prints its counters.",
-        .example = "gyre dht serve --listen 0.0.0.0:6881 --bootstrap 10.0.0.9:6881 --state dht.state",
+        .example =
+            "gyre dht serve --listen 0.0.0.0:6881 --bootstrap 10.0.0.9:6881 --state dht.state",
         .options =
             (const gyre__option[]){
                 GYRE__CLIENT_OPTIONS(client),

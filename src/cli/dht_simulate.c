@@ -101,11 +101,12 @@ int gyre__cli_dht_simulate(int argc, char **argv)
         .example = "gyre dht simulate --nodes 1000 --dead 0.3 --loss 0.05",
         .options =
             (const gyre__option[]){
-                {"nodes", "N", "how many (1000); each takes about 20 KB", .number = &nodes, .min = 2,
-                 .max = 1000000},
+                {"nodes", "N", "how many (1000); each takes about 20 KB", .number = &nodes,
+                 .min = 2, .max = 1000000},
                 {"dead", "F", "the fraction that die at once after the writes", .text = &dead},
                 {"loss", "F", "the fraction of datagrams that are lost", .text = &loss},
-                {"churn", "F", "the fraction replaced by new nodes after the writes", .text = &churn},
+                {"churn", "F", "the fraction replaced by new nodes after the writes",
+                 .text = &churn},
                 {"rtt", "MIN-MAX", "round trips in milliseconds (20-200)", .text = &rtt},
                 {"lookups", "N", "how many values and lookups (1000)", .number = &lookups, .min = 1,
                  .max = 100000},

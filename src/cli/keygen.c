@@ -8,8 +8,9 @@ int gyre__cli_keygen(int argc, char **argv)
     const gyre__usage usage = {
         .command = "keygen",
         .synopsis = "KEYFILE [--show]",
-        .about = "Makes a signing key, in a new file that only you can read, and prints the public\n"
-                 "key.",
+        .about =
+            "Makes a signing key, in a new file that only you can read, and prints the public\n"
+            "key.",
         .example = "gyre keygen fleet.key",
         .options =
             (const gyre__option[]){

@@ -21,6 +21,8 @@ static int version(int argc, char **argv)
 }
 
 static const gyre__command commands[] = {
+    {"dht", gyre__cli_dht, "run, query or simulate a BitTorrent DHT node"},
+    {"keygen", gyre__cli_keygen, "make a key for signing maps and values"},
     {"version", version, "print the version"},
     {0},
 };

@@ -107,17 +107,17 @@ void gyre__findings_add_own(gyre__findings *findings, const gyre__question *ques
                             const gyre_dht *dht)
 {
     if (question->method == GYRE__GET) {
-        const gyre_dht_item *item = gyre__shelf_get(
-            &dht->items[gyre__question_is_signed(question)], question->target, dht->now_ms);
+        const gyre_dht_item *item = gyre__shelf_get(&dht->items[gyre__question_is_signed(question)],
+                                                    question->target, dht->now_ms);
         if (item != NULL) {
             keep_if_newer(findings, question, item);
         }
     }
     for (int i = 0; i < GYRE__REALMS && question->method == GYRE__GET_PEERS; i++) {
         const gyre__peer *peers = NULL;
-        const size_t live = gyre__swarm_live(
-            gyre__shelf_get(&dht->realms[i].swarms, question->target, dht->now_ms), dht->now_ms,
-            &peers);
+        const size_t live =
+            gyre__swarm_live(gyre__shelf_get(&dht->realms[i].swarms, question->target, dht->now_ms),
+                             dht->now_ms, &peers);
         for (size_t j = 0; j < live; j++) {
             add_peer(findings, &peers[j].addr);
         }

@@ -45,7 +45,7 @@ void gyre__realm_set_id(gyre__realm *realm, const uint8_t *id)
     const gyre__id self = gyre__wire_id(id);
     memcpy(realm->id, id, sizeof realm->id);
     gyre__table_move(&realm->table, &self, realm->dht->now_ms);
-    realm->joins = 0;
+    realm->joins = realm->filled_depth = 0;
     realm->join_ms = realm->upkeep_ms = 0;
 }
 

@@ -29,7 +29,8 @@ typedef struct gyre__realm {
     uint64_t greet_ms;  /* When the bootstrap nodes may next be asked. */
     uint64_t join_ms;   /* When to look our own id up again. */
     uint32_t greetings, joins;
-    bool exploring; /* A search of upkeep's is under way. */
+    uint32_t filled_depth; /* Of the table, when its buckets were last filled. */
+    bool exploring;        /* A search of upkeep's is under way. */
 } gyre__realm;
 
 struct gyre_dht {

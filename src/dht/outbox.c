@@ -26,7 +26,8 @@ gyre__writer gyre__outbox_begin(gyre__outbox *outbox)
         outbox->data = data;
         outbox->capacity = capacity;
     }
-    return (gyre__writer){outbox->data + outbox->len + sizeof(label), 0, GYRE_DHT_MAX_PACKET, false};
+    return (gyre__writer){outbox->data + outbox->len + sizeof(label), 0, GYRE_DHT_MAX_PACKET,
+                          false};
 }
 
 void gyre__outbox_commit(gyre__outbox *outbox, const gyre__writer *writer, const gyre_addr *to)

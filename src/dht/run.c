@@ -19,7 +19,8 @@ static void seed(gyre__lookup *lookup, const gyre__realm *realm)
     const gyre__contact *closest[SEEDS];
     const size_t good = gyre__table_closest(&realm->table, &lookup->target, true, closest, SEEDS);
     const size_t count =
-        good > 0 ? good : gyre__table_closest(&realm->table, &lookup->target, false, closest, SEEDS);
+        good > 0 ? good
+                 : gyre__table_closest(&realm->table, &lookup->target, false, closest, SEEDS);
     for (size_t i = 0; i < count; i++) {
         gyre__lookup_add(lookup, &closest[i]->id, &closest[i]->addr, 1);
     }
@@ -203,8 +204,8 @@ uint64_t gyre__run_advance(gyre_dht *dht, gyre__search *search)
     return wake_ms;
 }
 
-static void follow_referrals(gyre__lookup *lookup, const gyre__realm *realm, const gyre_addr *teller,
-                             const gyre__message *reply, uint32_t hops)
+static void follow_referrals(gyre__lookup *lookup, const gyre__realm *realm,
+                             const gyre_addr *teller, const gyre__message *reply, uint32_t hops)
 {
     gyre_bytes nodes;
     if (!gyre__bencode_string(reply->fields[realm->family == 4 ? GYRE__F_NODES : GYRE__F_NODES6],

@@ -22,10 +22,10 @@ typedef struct gyre__search {
     gyre_dht_search name;
     gyre__question question;
     bool writes;
-    uint16_t port;       /* To announce. */
-    gyre_addr direct;    /* If it has a family: the one node to ask. */
-    gyre__realm *only;   /* NULL for both. */
-    uint32_t fills;      /* The search is over once this bucket is full. */
+    uint16_t port;     /* To announce. */
+    gyre_addr direct;  /* If it has a family: the one node to ask. */
+    gyre__realm *only; /* NULL for both. */
+    uint32_t fills;    /* The search is over once this bucket is full. */
     gyre_dht_callback *done;
     void *context;
     uint64_t repeat_ms;

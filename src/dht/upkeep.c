@@ -64,7 +64,9 @@ static void explored(void *context, const gyre_dht_result *result)
     realm->exploring = false;
     realm->upkeep_ms = 0;
     /* Finding our neighbours shows how deep the table is, and so which buckets are to be filled. */
-    if (memcmp(result->target, realm->id, sizeof realm->id) == 0 && realm->joins <= 2) {
+    if (memcmp(result->target, realm->id, sizeof realm->id) == 0 &&
+        realm->table.depth > realm->filled_depth + 1) {
+        realm->filled_depth = realm->table.depth;
         for (uint32_t i = 0; i + 1 < realm->table.depth; i++) {
             if (gyre__bucket_good(&realm->table.buckets[i]) < GYRE__K) {
                 realm->table.buckets[i].refresh_ms = 0;

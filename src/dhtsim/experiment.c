@@ -9,8 +9,8 @@
 
 enum {
     STEP_MS = 100,
-    GROWTH = 100,       /* Each step adds a node for this many: the network doubles in 7 s. */
-    SETTLE_MS = 20000,  /* For the last to join. */
+    GROWTH = 100,      /* Each step adds a node for this many: the network doubles in 7 s. */
+    SETTLE_MS = 20000, /* For the last to join. */
     CHURN_STEPS = 300,
     SEARCHES_A_STEP = 10, /* Keeps a small network within its nodes' rate limits. */
 };
@@ -58,7 +58,8 @@ static void kill_one(trial *t)
 static void grow(trial *t)
 {
     while (t->live_count < t->plan->nodes && !t->network.failed) {
-        for (uint32_t n = 1 + t->live_count / GROWTH; n > 0 && t->live_count < t->plan->nodes; n--) {
+        for (uint32_t n = 1 + t->live_count / GROWTH; n > 0 && t->live_count < t->plan->nodes;
+             n--) {
             join(t);
         }
         gyre__network_run(&t->network, STEP_MS);

@@ -155,7 +155,7 @@ static void turn(evutil_socket_t fd, short what, void *context)
 gyre_dht *gyre__driver_use(gyre__driver *driver)
 {
     driver->timer_ms = 0;
-    evtimer_add(driver->timer, &(struct timeval){0, 0});
+    event_add(driver->timer, &(struct timeval){0, 0});
     return driver->dht;
 }
 
@@ -282,7 +282,8 @@ static int load_state(gyre__driver *driver, const char *path, gyre_error *err)
     gyre__text state = {0};
     gyre_error why;
     int rc = GYRE_OK;
-    if (access(path, F_OK) == 0 && (rc = gyre__file_read(&state, path, MAX_STATE, err)) == GYRE_OK) {
+    if (access(path, F_OK) == 0 &&
+        (rc = gyre__file_read(&state, path, MAX_STATE, err)) == GYRE_OK) {
         rc = gyre__in_file(&why, gyre_dht_restore(driver->dht, state.data, state.len, &why), path);
         gyre__text_free(&state);
         if (rc == GYRE_ENOTSUP) {

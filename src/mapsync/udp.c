@@ -74,14 +74,14 @@ int gyre__udp_open(gyre__udp **out, const gyre_addr *addr, gyre_error *err)
     if (udp == NULL) {
         return gyre__no_memory(err);
     }
-    udp->fd =
-        socket(addr->family == 4 ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    udp->fd = socket(addr->family == 4 ? AF_INET : AF_INET6,
+                     SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (udp->fd < 0 || !bind_to(udp, addr)) {
         const char *cause = strerror(errno);
         char text[GYRE_ADDR_TEXT_SIZE];
         gyre__udp_close(udp);
-        return gyre__fail(err, GYRE_EIO, "cannot listen on UDP %s: %s", gyre_addr_format(text, addr),
-                          cause);
+        return gyre__fail(err, GYRE_EIO, "cannot listen on UDP %s: %s",
+                          gyre_addr_format(text, addr), cause);
     }
     for (unsigned i = 0; i < BATCH; i++) {
         prepare(&udp->in, i);

@@ -15,7 +15,12 @@
 
 enum { GYRE__CANDIDATES = 64 };
 
-typedef enum gyre__asking { GYRE__UNASKED, GYRE__ASKED, GYRE__ANSWERED, GYRE__USELESS } gyre__asking;
+typedef enum gyre__asking {
+    GYRE__UNASKED,
+    GYRE__ASKED,
+    GYRE__ANSWERED,
+    GYRE__USELESS
+} gyre__asking;
 
 typedef struct gyre__candidate {
     gyre__id id;

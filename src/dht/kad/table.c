@@ -161,7 +161,8 @@ static void forget_address(gyre__table *table, const gyre_addr *addr)
 
 static void insert(gyre__table *table, const gyre__contact *contact, uint64_t now_ms)
 {
-    if (gyre__id_equal(&contact->id, &table->self) || (table->depth == 0 && !split(table, now_ms))) {
+    if (gyre__id_equal(&contact->id, &table->self) ||
+        (table->depth == 0 && !split(table, now_ms))) {
         return;
     }
     for (;;) {
@@ -175,7 +176,8 @@ static void insert(gyre__table *table, const gyre__contact *contact, uint64_t no
             if (!split(table, now_ms)) {
                 return;
             }
-        } else if (bucket->count == GYRE__K && (weak == NULL || !(contact->proven || weak->proven))) {
+        } else if (bucket->count == GYRE__K &&
+                   (weak == NULL || !(contact->proven || weak->proven))) {
             add_spare(bucket, contact);
             return;
         } else {
