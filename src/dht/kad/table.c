@@ -13,7 +13,7 @@ enum {
     /* A table this small keeps its dead and goes on asking them: the fault may be a partition or
      * our own link, and they are the way back. */
     SMALL_TABLE = 32,
-    MAX_RETRY_MS = 16 * 1000,
+    MAX_RETRY_S = 60,
     MAX_IN_SUBNET = 2,
 };
 
@@ -249,6 +249,12 @@ void gyre__table_recall(gyre__table *table, const gyre__id *id, const gyre_addr 
     insert(table, &(gyre__contact){*id, 0, *addr, 1, true}, 0);
 }
 
+/* Grows slowly, so that a short fault is soon over. */
+static uint64_t retry_ms(uint8_t misses)
+{
+    return 1000 * (uint64_t)(misses < MAX_RETRY_S ? misses : MAX_RETRY_S);
+}
+
 void gyre__table_missed(gyre__table *table, const gyre__id *id, const gyre_addr *addr,
                         uint64_t now_ms)
 {
@@ -260,13 +266,13 @@ void gyre__table_missed(gyre__table *table, const gyre__id *id, const gyre_addr 
     if (known == NULL || !gyre__same_addr(&known->addr, addr)) {
         return;
     }
-    known->misses = known->misses < DROP_MISSES ? (uint8_t)(known->misses + 1) : DROP_MISSES;
+    known->misses = known->misses < UINT8_MAX ? (uint8_t)(known->misses + 1) : UINT8_MAX;
     if (!known->proven || (known->misses >= BAD_MISSES && bucket->spare_count > 0) ||
-        (known->misses == DROP_MISSES && table->size > SMALL_TABLE)) {
+        (known->misses >= DROP_MISSES && table->size > SMALL_TABLE)) {
         drop(table, bucket, known);
         promote_spares(table, bucket);
     } else {
-        schedule(table, known, now_ms + ((uint64_t)MAX_RETRY_MS >> (DROP_MISSES - known->misses)));
+        schedule(table, known, now_ms + retry_ms(known->misses));
     }
 }
 

@@ -106,7 +106,7 @@ class Asker:
 
 
 class Scripted:
-    """A node whose replies come from `answer(method, arguments)`: more members, or None for silence.
+    """A node that replies with `answer(method, arguments)`: more members, or None for silence.
 
     With `ventriloquist`, replies leave from another port.
     """

@@ -145,7 +145,7 @@ TEST(a_long_partition_heals_without_the_bootstrap_node)
     for (uint32_t host = 1; host < 12; host++) {
         network.hosts[host].side = 0;
     }
-    gyre__network_run(&network, 20 * SECOND);
+    gyre__network_run(&network, 70 * SECOND);
     assert_int_equal(get(&network, 2, 0).seq, 1);
     gyre__network_free(&network);
 }
