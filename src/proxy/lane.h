@@ -37,16 +37,24 @@ struct gyre__lane {
     gyre__server *servers;
     gyre__client *clients, *waiting;
     struct gyre__era *oldest_era, *era;
-    bool draining, closed;
+    bool is_control, draining, closed;
 
     struct event *tick;
-    uint64_t ticks, random;
+    uint64_t ticks, requests_at_tick, random, last_client_id;
     gyre__request *spare_requests;
     size_t spare_count;
-    gyre__args args, keys; /* Scratch space, as are the next two. */
-    gyre__buffer routes, text;
+    gyre__args args, keys; /* Scratch space, as are these buffers. */
+    gyre__buffer routes, text, refusal;
     gyre__pool_counters counters;
 };
+
+/* The requests that were sent straight to servers between two marks. */
+typedef struct gyre__era {
+    uint64_t number, requests;
+    struct gyre__era *next;
+} gyre__era;
+
+enum { GYRE__TICKS_A_SECOND = 10 };
 
 gyre__lane *gyre__lane_new(gyre__pool *pool, gyre__loop *loop, uint32_t index);
 /* Closes the clients and fails every call, now and from now on. */
@@ -55,6 +63,7 @@ void gyre__lane_free(gyre__lane *lane);
 
 /* Holds the servers of `map`. False without memory, and then nothing has changed. */
 bool gyre__lane_set_map(gyre__lane *lane, const gyre_map *map);
+void gyre__lane_drop_map(gyre__lane *lane);
 
 /* NULL ends the detour. While there is one, flush commands are refused. */
 void gyre__lane_set_detour(gyre__lane *lane, gyre__detour *detour);

@@ -4,6 +4,9 @@
 
 #include "net/buffer.h"
 
+/* Microseconds that a wait may last in a pool that has no timeout, where one is needed. */
+enum { GYRE__PATIENCE = 5000000 };
+
 typedef struct gyre__server gyre__server;
 typedef struct gyre__link gyre__link;
 typedef struct gyre__call gyre__call;
@@ -12,7 +15,7 @@ typedef struct gyre__reply {
     const char *error; /* NULL if the server answered, even with an error of its own. */
     bool may_run;      /* With an error: it was sent, so it may have run, or may yet. */
     gyre_bytes bytes;  /* All the call's replies, end to end. Borrowed until `done` returns. */
-    uint32_t values;   /* How many memcached values they hold. */
+    uint32_t values;   /* How many values or bulk strings they hold. */
 } gyre__reply;
 
 /* Put it inside your own struct, and get back there with GYRE__OWNER(). */
@@ -43,6 +46,12 @@ void gyre__link_close(gyre__link *link);
 
 /* Replaces the pool's timeout, in milliseconds. */
 void gyre__link_set_timeout(gyre__link *link, uint64_t timeout);
+
+/* For servers: a link that does not hold its server and fails at once while that is silent; the
+ * next in a server's `all_links`; and failing the calls but keeping the link. */
+gyre__link *gyre__link_new_shared(gyre__server *server, bool resp3);
+gyre__link *gyre__link_next(const gyre__link *link);
+void gyre__link_disconnect(gyre__link *link);
 
 bool gyre__link_idle(const gyre__link *link);
 /* Bytes that are waiting to be written. */

@@ -31,9 +31,11 @@ struct gyre__server {
     uint32_t holders;
     gyre__link **links; /* Shared: RESP2 or memcached at even places, RESP3 at odd ones. */
     uint32_t link_count;
-    gyre__link *probe_link;
+    gyre__link *all_links, *probe_link;
+    struct gyre__request *part; /* Of the request that is being split. */
     gyre__call probe;
     bool probing;
+    uint64_t probed_at;
     gyre__server_counters counters;
     UT_hash_handle hh;
 };
@@ -51,15 +53,20 @@ static inline gyre__link *gyre__server_link(gyre__server *server)
     return server->links[0];
 }
 
+/* The shared link that a client keeps to, so that its requests stay in order. */
+gyre__link *gyre__server_link_for(gyre__server *server, uint64_t client, bool resp3);
+
 /* For links to report with. */
 void gyre__server_answered(gyre__server *server);
 void gyre__server_failed(gyre__server *server, const char *why, bool silent);
 
 /* Asks whether it is alive, unless that is being asked already. */
 void gyre__server_probe(gyre__server *server);
-void gyre__server_trim(gyre__server *server);
-bool gyre__server_idle(const gyre__server *server);
-/* Fails its calls. The server is freed by a later gyre__server_free(). */
+
+/* For ten times a second: probes, trims, and frees the server if nothing needs it. */
+void gyre__server_tick(gyre__server *server);
+
+/* Fails its calls and drops its connections, which are made again when they are needed. */
 void gyre__server_disconnect(gyre__server *server);
 void gyre__server_free(gyre__server *server);
 

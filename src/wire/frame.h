@@ -13,7 +13,7 @@ typedef enum gyre__framing { GYRE__WHOLE, GYRE__PARTIAL, GYRE__MALFORMED } gyre_
 typedef struct gyre__frame {
     size_t len;      /* Bytes passed so far; the message's length once it is whole. */
     uint64_t wanted; /* Elements still to come. */
-    uint32_t values; /* Of a memcached reply: the values in it. */
+    uint32_t values; /* Of a reply: the values or bulk strings in it. */
 } gyre__frame;
 
 /* `data` starts at the start of the message on every call. */

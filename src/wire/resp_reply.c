@@ -51,6 +51,7 @@ gyre__framing gyre__resp_frame(gyre__frame *frame, const char *data, size_t len)
             if (available < size) {
                 return GYRE__PARTIAL;
             }
+            frame->values += !null;
             break;
         case '*':
         case '~':

@@ -1,0 +1,117 @@
+/* A request on a detour keeps, in its `plan`: its bytes, its keys' bytes, then the list of keys. */
+#include "proxy/request.h"
+
+#include <utlist.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* More would only make the search for conflicts longer. */
+enum { MOST_STARTED = 128 };
+
+/* Keys that share a bit keep their order. All keys with a hash tag share one, as an application
+ * may rely on the order of its writes to keys that it has put on one server. */
+static uint64_t bit_of(const gyre_map *map, gyre_bytes key)
+{
+    const char *const tag = gyre_spec_get(gyre_map_spec(map), "hash_tag");
+    if (memchr(key.data, tag != NULL ? tag[0] : '{', key.len) != NULL) {
+        return 1;
+    }
+    return (uint64_t)1 << XXH3_64bits(key.data, key.len) % 64;
+}
+
+void gyre__detour_enter(gyre__request *request, const gyre_bytes *keys, size_t key_count)
+{
+    gyre__client *const client = request->client;
+    gyre__buffer *const plan = &request->plan;
+    request->detour = client->lane->detour;
+    request->started = false;
+    request->size = gyre__buffer_len(plan);
+    request->key_count = (uint32_t)key_count;
+    request->key_mask = 0;
+    DL_APPEND2(client->errands, request, prev_errand, next_errand);
+
+    size_t room = (key_count + 1) * sizeof *keys;
+    for (size_t i = 0; i < key_count; i++) {
+        room += keys[i].len;
+        request->key_mask |= bit_of(client->lane->view.map, keys[i]);
+    }
+    if (!gyre__buffer_reserve(plan, room)) {
+        return;
+    }
+    const char *copy = plan->memory + plan->end;
+    for (size_t i = 0; i < key_count; i++) {
+        gyre__buffer_add(plan, keys[i].data, keys[i].len);
+    }
+    plan->end += -plan->end % sizeof *keys;
+    for (size_t i = 0; i < key_count; copy += keys[i++].len) {
+        gyre__buffer_add(plan, &(gyre_bytes){copy, keys[i].len}, sizeof *keys);
+    }
+}
+
+void gyre__detour_leave(gyre__request *request)
+{
+    DL_DELETE2(request->client->errands, request, prev_errand, next_errand);
+    gyre__client_stir(request->client);
+}
+
+void gyre__detour_start_ready(gyre__client *client)
+{
+    uint64_t written = 0, touched = 0;
+    gyre__request *request = client->errands;
+    /* One that finishes at once stirs the client, so any that it held up get their turn. */
+    for (int seen = 0; request != NULL && seen < MOST_STARTED; seen++) {
+        gyre__request *const current = request;
+        request = request->next_errand;
+        const bool blocked = (current->key_mask & (current->traits.writes ? touched : written)) != 0;
+        touched |= current->key_mask;
+        written |= current->traits.writes ? current->key_mask : 0;
+        if (current->started || blocked) {
+            continue;
+        }
+        current->started = true;
+        if (current->plan.failed) {
+            gyre__request_fail(current, "the proxy is out of memory");
+        } else if (client->lane->closed) {
+            gyre__request_fail(current, "the proxy is stopping");
+        } else {
+            current->detour->start(current->detour, current);
+        }
+        /* The detour may have finished others too, so the list is walked afresh. */
+        if (client->task.queued) {
+            return;
+        }
+    }
+}
+
+gyre__errand gyre__request_errand(const gyre__request *request)
+{
+    const gyre__buffer *const plan = &request->plan;
+    const void *const keys = plan->memory + plan->end - request->key_count * sizeof(gyre_bytes);
+    return (gyre__errand){
+        .bytes = {plan->memory, request->size},
+        .keys = keys,
+        .key_count = request->key_count,
+        .replies = request->call.replies,
+        .writes = request->traits.writes,
+        .resp3 = request->client->resp3,
+    };
+}
+
+void gyre__request_send(gyre__request *request, gyre__server *server, gyre__call *call)
+{
+    gyre__link *const link = gyre__request_link(request, server);
+    const gyre__protocol *const protocol = server->lane->protocol;
+    call->replies = request->call.replies;
+if (request->traits.own_link && request->verdict != NULL) {
+        /* The outcome is settled, but the caller still expects an answer of the usual shape. */
+        gyre__buffer *const out = gyre__link_queue(link, call);
+        for (uint32_t i = 0; i < call->replies; i++) {
+            gyre__buffer_put(out, protocol->probe);
+        }
+        return;
+    }
+    protocol->resend(gyre__request_errand(request).bytes, server, gyre__link_queue(link, call));
+    server->counters.requests++;
+    server->counters.request_bytes += request->size;
+}

@@ -1,0 +1,87 @@
+/* memcached's replies on their way back, and its entry in the table of protocols. */
+#include "proxy/memcached/memcached.h"
+
+#include "base/parse.h"
+
+#include <sodium.h>
+
+static void shift_cas(gyre_bytes replies, uint64_t offset, gyre__buffer *out)
+{
+    while (replies.len > 0) {
+        const size_t len = gyre__mc_first_item(replies).len;
+        gyre_bytes item = {replies.data, len > 0 ? len : replies.len};
+        replies = gyre__bytes_after(replies, item.len);
+        const gyre_bytes digits = gyre__mc_find_cas(item);
+        uint64_t token;
+        if (gyre__parse_u64(digits.data, digits.len, UINT64_MAX, &token) && token != 0) {
+            const size_t before = (size_t)((const char *)digits.data - (const char *)item.data);
+            gyre__buffer_add(out, item.data, before);
+            gyre__buffer_number(out, token + offset);
+            item = gyre__bytes_after(item, before + digits.len);
+        }
+        gyre__buffer_add(out, item.data, item.len);
+    }
+}
+
+static void render(gyre__request *request, const gyre__server *from, gyre_bytes replies,
+                   gyre__buffer *out)
+{
+    if (request->traits.quiet != NULL && gyre__starts_with(replies, request->traits.quiet)) {
+        return;
+    }
+    if (request->traits.shows_cas && from != NULL && from->cas_offset != 0) {
+        shift_cas(replies, from->cas_offset, out);
+    } else {
+        gyre__buffer_add(out, replies.data, replies.len);
+    }
+}
+
+static int64_t count_hits(const gyre__request *request, const gyre__reply *reply)
+{
+    if (reply->values == 0 && gyre__mc_is_error(reply->bytes)) {
+        return -1;
+    }
+    const uint32_t found = reply->values + gyre__starts_with(reply->bytes, "HD");
+    return found < request->traits.lookups ? found : request->traits.lookups;
+}
+
+static void resend(gyre_bytes whole, const gyre__server *server, gyre__buffer *out)
+{
+    const char *const end = memchr(whole.data, '\n', whole.len);
+    const size_t line_len = (size_t)(end - (const char *)whole.data) + 1;
+    gyre__mc_request request;
+    gyre__mc_parse(&request, whole.data, line_len);
+    gyre__mc_put(out, &request, whole, line_len, server);
+}
+
+static void put_delete(gyre__buffer *out, gyre_bytes key)
+{
+    bool plain = true;
+    for (size_t i = 0; i < key.len; i++) {
+        const char c = ((const char *)key.data)[i];
+        plain &= c != ' ' && c != '\n' && c != '\0';
+    }
+    if (plain) {
+        gyre__buffer_put(out, "delete ");
+        gyre__buffer_add(out, key.data, key.len);
+        gyre__buffer_put(out, "\r\n");
+        return;
+    }
+    char encoded[sodium_base64_ENCODED_LEN(GYRE__MC_MAX_KEY, sodium_base64_VARIANT_ORIGINAL)];
+    gyre__buffer_put(out, "md ");
+    gyre__buffer_put(out, sodium_bin2base64(encoded, sizeof encoded, key.data, key.len,
+                                            sodium_base64_VARIANT_ORIGINAL));
+    gyre__buffer_put(out, " b\r\n");
+}
+
+const gyre__protocol gyre__memcached_protocol = {
+    .name = "memcached",
+    .take = gyre__mc_take,
+    .frame = gyre__mc_frame,
+    .render = render,
+    .count_hits = count_hits,
+    .resend = resend,
+    .error_prefix = "SERVER_ERROR ",
+    .probe = "version\r\n",
+    .put_delete = put_delete,
+};

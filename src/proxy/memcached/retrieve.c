@@ -1,0 +1,96 @@
+/* get, gets, gat and gats with many keys. A long one goes out in pieces, so that the client's
+ * window bounds its reply too. A server that fails contributes misses. */
+#include "proxy/memcached/memcached.h"
+
+enum { LARGEST_PIECE = 128 };
+
+static void merge_piece(gyre__request *request, gyre__buffer *out)
+{
+    while (gyre__buffer_len(&request->plan) > 0) {
+        gyre_bytes key;
+        gyre__buffer *const reply = &gyre__plan_next(&request->plan, &key)->reply;
+        const gyre_bytes rest = gyre__buffer_bytes(reply);
+        const char *const name = (const char *)rest.data + 6;
+        /* A server answers in the order asked, so the key's item is its next or is missing. */
+        if (rest.len > key.len + 6 && name[key.len] == ' ' && gyre__starts_with(rest, "VALUE ") &&
+            memcmp(name, key.data, key.len) == 0) {
+            const size_t len = gyre__mc_first_item(rest).len;
+            gyre__buffer_add(out, rest.data, len);
+            gyre__buffer_drop(reply, len);
+        }
+    }
+}
+
+static void merge_last_piece(gyre__request *request, gyre__buffer *out)
+{
+    merge_piece(request, out);
+    gyre__buffer_put(out, "END\r\n");
+}
+
+/* With nothing sent before it, a retrieval that has failed everywhere can still say why. */
+static void merge_only_piece(gyre__request *request, gyre__buffer *out)
+{
+    for (const gyre__request *part = request->parts; part != NULL; part = part->next) {
+        if (!gyre__mc_is_error(gyre__buffer_bytes(&part->reply))) {
+            merge_last_piece(request, out);
+            return;
+        }
+    }
+    const gyre_bytes error = gyre__buffer_bytes(&request->parts->reply);
+    gyre__buffer_add(out, error.data, error.len);
+}
+
+static void begin(const gyre__split *split, size_t count, gyre__buffer *out)
+{
+    (void)count;
+    const gyre_bytes *const head = split->context;
+    gyre__buffer_add(out, head->data, head->len);
+}
+
+static void add(const gyre__split *split, size_t index, gyre__buffer *out)
+{
+    /* In the client's line too, a space comes before each key. */
+    const gyre_bytes key = split->keys[index];
+    gyre__buffer_add(out, (const char *)key.data - 1, key.len + 1);
+}
+
+gyre__taking gyre__mc_retrieve(gyre__client *client)
+{
+    gyre__mc_progress *const progress = &client->mc;
+    const gyre__mc_command *const command = progress->command;
+    const char *const line = gyre__buffer_data(&client->stream.in);
+    const gyre_bytes head = {line, progress->head};
+    const size_t most =
+        client->window == GYRE__WIDEST_WINDOW ? LARGEST_PIECE : client->window / GYRE__VALUE_COST;
+    const size_t room = command->writes ? GYRE__MC_MAX_LINE - head.len - 2 : SIZE_MAX;
+
+    gyre_bytes keys[LARGEST_PIECE], key;
+    gyre_bytes rest = {line + progress->next_key, progress->keys_end - progress->next_key};
+    size_t count = 0, size = 0, next_key = progress->next_key;
+    while (gyre__mc_word(&rest, &key) && count < most && (size += key.len + 1) <= room) {
+        keys[count++] = key;
+        next_key = progress->keys_end - rest.len;
+    }
+    const bool first = progress->next_key == progress->head, last = key.len == 0;
+    const gyre__split split = {
+        .keys = keys,
+        .count = count,
+        .traits = {.lookups = 1, .writes = command->writes, .shows_cas = command->shows_cas},
+        .cost = (uint32_t)count * GYRE__VALUE_COST,
+        .merge = !last ? merge_piece : first ? merge_only_piece : merge_last_piece,
+        .plan_keys = true,
+        .begin = begin,
+        .add = add,
+        .end = "\r\n",
+        .context = &head,
+    };
+    if (!gyre__route_split(client, &split)) {
+        return GYRE__LATER;
+    }
+    client->lane->counters.requests -= !first;
+    progress->next_key = last ? 0 : next_key;
+    if (last) {
+        gyre__buffer_drop(&client->stream.in, progress->line);
+    }
+    return GYRE__TAKEN;
+}

@@ -1,0 +1,47 @@
+/* All that the request path needs to know about memcached or Redis. */
+#ifndef GYRE_PROXY_PROTOCOL_H
+#define GYRE_PROXY_PROTOCOL_H
+
+#include "proxy/lane.h"
+
+typedef enum gyre__taking {
+    GYRE__TAKEN,
+    GYRE__INCOMPLETE,
+    GYRE__AFTER_OTHERS, /* Try again when this client's earlier requests have been answered. */
+    GYRE__LATER,        /* Try again when the lane wakes. */
+} gyre__taking;
+
+typedef struct gyre__protocol {
+    const char *name;
+    /* Deals with the first request in the client's input, which is not empty, and drops it. */
+    gyre__taking (*take)(gyre__client *client);
+    /* These free what take() has attached to the client: once a second what it no longer needs,
+     * and at the end all of it. Both may be NULL. */
+    void (*trim)(gyre__client *client);
+    void (*forget)(gyre__client *client);
+
+    gyre__framer *frame;
+    /* Appends what the client should see of a server's answer. `from` may be NULL. */
+    void (*render)(gyre__request *request, const gyre__server *from, gyre_bytes replies,
+                   gyre__buffer *out);
+    /* How many of the keys asked for a reply has found; -1 if it is an error. */
+    int64_t (*count_hits)(const gyre__request *request, const gyre__reply *reply);
+    /* Appends the bytes of a request that is on a detour, as `server` must get them. */
+    void (*resend)(gyre_bytes request, const gyre__server *server, gyre__buffer *out);
+    /* The link for a request that must not use a shared one. If there is none, it gives the
+     * request a verdict. May be NULL. */
+    gyre__link *(*own_link)(gyre__request *request, gyre__server *server);
+
+    const char *error_prefix;
+    const char *probe;
+    /* Appends a command that deletes `key`. */
+    void (*put_delete)(gyre__buffer *out, gyre_bytes key);
+    /* Appends what a new connection must say first, and returns how many replies that gets.
+     * check_greeting() gives NULL, or why such a reply is bad. Both may be NULL. */
+    uint32_t (*greet)(const gyre__settings *settings, bool resp3, gyre__buffer *out);
+    const char *(*check_greeting)(gyre_bytes reply);
+} gyre__protocol;
+
+extern const gyre__protocol gyre__memcached_protocol, gyre__redis_protocol;
+
+#endif

@@ -1,0 +1,145 @@
+/* Commands that go to several servers. If one part fails, its error is the reply. */
+#include "proxy/redis/redis.h"
+
+static void put_reply(const gyre__request *part, gyre__buffer *out)
+{
+    gyre__buffer_add(out, gyre__buffer_data(&part->reply), gyre__buffer_len(&part->reply));
+}
+
+static bool put_any_error(const gyre__request *request, gyre__buffer *out)
+{
+    for (const gyre__request *part = request->parts; part != NULL; part = part->next) {
+        if (gyre__resp_is_error(gyre__buffer_bytes(&part->reply))) {
+            put_reply(part, out);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void merge_same(gyre__request *request, gyre__buffer *out)
+{
+    if (!put_any_error(request, out)) {
+        put_reply(request->parts, out);
+    }
+}
+
+/* Takes the header off each part's reply, and returns the sum of their numbers. */
+static uint64_t take_headers(gyre__request *request, char type)
+{
+    uint64_t sum = 0;
+    for (gyre__request *part = request->parts; part != NULL; part = part->next) {
+        gyre_bytes rest = gyre__buffer_bytes(&part->reply);
+        uint64_t number = 0;
+        sum += gyre__resp_header(&rest, type, &number) ? number : 0;
+        gyre__buffer_drop(&part->reply, gyre__buffer_len(&part->reply) - rest.len);
+    }
+    return sum;
+}
+
+static void merge_sum(gyre__request *request, gyre__buffer *out)
+{
+    if (!put_any_error(request, out)) {
+        gyre__resp_put_header(out, ':', take_headers(request, ':'));
+    }
+}
+
+/* Valid until the part's reply is next written to. */
+static gyre_bytes take_element(gyre__request *part)
+{
+    gyre_bytes rest = gyre__buffer_bytes(&part->reply);
+    const gyre_bytes element = gyre__resp_element(&rest);
+    gyre__buffer_drop(&part->reply, element.len);
+    return element;
+}
+
+static void merge_values(gyre__request *request, gyre__buffer *out)
+{
+    if (put_any_error(request, out)) {
+        return;
+    }
+    take_headers(request, '*');
+    gyre__resp_put_header(out, '*', gyre__buffer_len(&request->plan) / sizeof request);
+    while (gyre__buffer_len(&request->plan) > 0) {
+        const gyre_bytes element = take_element(gyre__plan_next(&request->plan, NULL));
+        if (element.len > 0) {
+            gyre__buffer_add(out, element.data, element.len);
+        } else {
+            gyre__buffer_put(out, "-ERR a server gave too few values\r\n");
+        }
+    }
+}
+
+/* A script exists if every server has it. */
+static void merge_existence(gyre__request *request, gyre__buffer *out)
+{
+    gyre_bytes first = gyre__buffer_bytes(&request->parts->reply);
+    uint64_t count = 0;
+    if (put_any_error(request, out)) {
+        return;
+    }
+    gyre__resp_header(&first, '*', &count);
+    take_headers(request, '*');
+    gyre__resp_put_header(out, '*', count);
+    for (uint64_t i = 0; i < count; i++) {
+        bool everywhere = true;
+        for (gyre__request *part = request->parts; part != NULL; part = part->next) {
+            everywhere &= gyre__starts_with(take_element(part), ":1");
+        }
+        gyre__resp_put_header(out, ':', everywhere);
+    }
+}
+
+static void begin(const gyre__split *split, size_t count, gyre__buffer *out)
+{
+    const gyre__redis_request *const request = split->context;
+    gyre__resp_put_header(out, '*', 1 + count * (size_t)request->command->step);
+    gyre__resp_put_string(out, request->args->items[0]);
+}
+
+static void add(const gyre__split *split, size_t index, gyre__buffer *out)
+{
+    const gyre__redis_request *const request = split->context;
+    const size_t step = (size_t)request->command->step;
+    for (size_t i = 0; i < step; i++) {
+        gyre__resp_put_string(out, request->args->items[1 + index * step + i]);
+    }
+}
+
+gyre__taking gyre__redis_split(gyre__client *client, const gyre__redis_request *request)
+{
+    const gyre__redis_action action = request->command->action;
+    const bool values = action == GYRE__REDIS_MGET;
+    const gyre__split split = {
+        .keys = request->keys->items,
+        .count = request->keys->count,
+        .traits = {.lookups = values, .writes = (request->command->flags & GYRE__REDIS_WRITES) != 0},
+        .cost = (uint32_t)request->keys->count * (values ? GYRE__VALUE_COST : GYRE__BRIEF_COST),
+        .merge = values ? merge_values : action == GYRE__REDIS_SUM ? merge_sum : merge_same,
+        .begin = begin,
+        .add = add,
+        .end = "",
+        .context = request,
+    };
+    return gyre__route_split(client, &split) ? GYRE__TAKEN : GYRE__LATER;
+}
+
+gyre__taking gyre__redis_broadcast(gyre__client *client, const gyre__redis_request *request)
+{
+    const gyre__redis_action action = request->command->action;
+    if (action != GYRE__REDIS_FLUSH) {
+        return gyre__route_everywhere(client, request->bytes, &(gyre__traits){0},
+                                      action == GYRE__REDIS_SCRIPT_EXISTS ? merge_existence : merge_same);
+    }
+    const gyre__args *const args = request->args;
+    const bool later = args->count == 2 && gyre__resp_is(args->items[1], "async");
+    if (args->count > 2 || (args->count == 2 && !later && !gyre__resp_is(args->items[1], "sync"))) {
+        gyre__redis_refuse(client, "-ERR syntax error\r\n");
+        return GYRE__TAKEN;
+    }
+    /* FLUSHALL too: the servers' other databases may belong to other pools. */
+    const char *const flush =
+        later ? "*2\r\n$7\r\nFLUSHDB\r\n$5\r\nASYNC\r\n" : "*1\r\n$7\r\nFLUSHDB\r\n";
+    return gyre__route_everywhere(client, gyre__bytes_of(flush), &(gyre__traits){.writes = true},
+                                  merge_same);
+}

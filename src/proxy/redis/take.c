@@ -1,0 +1,187 @@
+#include "proxy/redis/redis.h"
+
+#include <stdio.h>
+
+/* Before AUTH a client can make the proxy hold no more than this. */
+static const gyre__resp_limits stranger_limits = {16384, 65536};
+
+void gyre__redis_refuse(gyre__client *client, const char *reply)
+{
+    client->lane->counters.refused++;
+    gyre__redis_spoil(client);
+    gyre__buffer_put(gyre__client_answer(client), reply);
+}
+
+void gyre__redis_refuse_word(gyre__client *client, const char *before, gyre_bytes word,
+                             const char *after)
+{
+    char shown[101] = {0}, reply[320];
+    for (size_t i = 0; i < word.len && i < sizeof shown - 1; i++) {
+        shown[i] = ((const char *)word.data)[i];
+        if (shown[i] < ' ' || shown[i] > '~') {
+            shown[i] = '?';
+        }
+    }
+    snprintf(reply, sizeof reply, "-ERR %s%s%s\r\n", before, shown, after);
+    gyre__redis_refuse(client, reply);
+}
+
+static bool is_stranger(const gyre__client *client)
+{
+    return !client->authenticated && client->lane->settings.redis_auth[0] != '\0';
+}
+
+static gyre__taking forward(gyre__client *client, const gyre__redis_request *parsed)
+{
+    const uint8_t flags = parsed->command->flags;
+    const gyre__traits traits = {.lookups = (flags & GYRE__REDIS_LOOKUP) != 0,
+                                 .writes = (flags & GYRE__REDIS_WRITES) != 0};
+    const gyre__args *const keys = parsed->keys;
+    const gyre__route route = gyre__route_keys(client, keys->items, keys->count, traits.writes);
+    if (route.wait) {
+        return GYRE__LATER;
+    }
+    if (route.scattered) {
+        gyre__redis_refuse(client, GYRE__CROSS_SERVER);
+        return GYRE__TAKEN;
+    }
+    gyre__request *const request = gyre__request_new(
+        client, &traits, flags & GYRE__REDIS_BRIEF ? GYRE__BRIEF_COST : GYRE__VALUE_COST);
+    if (route.refusal != NULL) {
+        gyre__request_fail(request, route.refusal);
+    } else {
+        gyre__buffer_add(gyre__request_open(request, route.server, 1), parsed->bytes.data,
+                         parsed->bytes.len);
+        gyre__request_close(request, keys->items, keys->count);
+    }
+    return GYRE__TAKEN;
+}
+
+/* Returns false if it has answered with an error. */
+static bool check(gyre__client *client, const gyre__redis_request *request)
+{
+    const gyre__redis_command *const command = request->command;
+    const gyre_bytes name = request->args->items[0];
+    const gyre__redis_action action = command != NULL ? command->action : GYRE__REDIS_KEYED;
+    gyre__args *const keys = &client->lane->keys;
+    keys->count = 0;
+    const char *error;
+    if (action == GYRE__REDIS_HTTP) {
+        client->quitting = true;
+    } else if (is_stranger(client) && action != GYRE__REDIS_AUTH && action != GYRE__REDIS_HELLO &&
+               action != GYRE__REDIS_QUIT && action != GYRE__REDIS_RESET) {
+        gyre__redis_refuse(client, "-NOAUTH Authentication required.\r\n");
+    } else if (command == NULL) {
+        gyre__redis_refuse_word(client, "unknown command '", name,
+                                "', or one that is not supported through gyre");
+    } else if (action == GYRE__REDIS_BLOCKING) {
+        gyre__redis_refuse_word(client, "'", name, "' blocks, and is not supported through gyre");
+    } else if (!gyre__redis_arity_fits(command, request->args->count)) {
+        gyre__redis_refuse_word(client, "wrong number of arguments for '",
+                                gyre__bytes_of(command->name), "' command");
+    } else if ((error = gyre__redis_keys(command, request->args, keys)) != NULL) {
+        gyre__redis_refuse_word(client, error, gyre__bytes_of(""), "");
+    } else {
+        return true;
+    }
+    return false;
+}
+
+static gyre__taking dispatch(gyre__client *client, gyre_bytes bytes)
+{
+    gyre__lane *const lane = client->lane;
+    if (lane->args.count == 0) {
+        return GYRE__TAKEN;
+    }
+    const gyre__redis_request request = {gyre__redis_find(&lane->args), &lane->args, &lane->keys, bytes};
+    if (!check(client, &request)) {
+        return GYRE__TAKEN;
+    }
+    const gyre__redis_action action = request.command->action;
+    if ((action >= GYRE__REDIS_MULTI && action <= GYRE__REDIS_UNWATCH) ||
+        (client->redis.transaction != NULL && gyre__redis_in_multi(client) &&
+         action != GYRE__REDIS_QUIT && action != GYRE__REDIS_RESET)) {
+        return gyre__redis_transact(client, &request);
+    }
+    switch (action) {
+    case GYRE__REDIS_MGET:
+    case GYRE__REDIS_MSET:
+    case GYRE__REDIS_SUM:
+        return lane->keys.count > 1 ? gyre__redis_split(client, &request) : forward(client, &request);
+    case GYRE__REDIS_KEYED:
+    case GYRE__REDIS_ANY_SERVER:
+        return forward(client, &request);
+    case GYRE__REDIS_EVERY_SERVER:
+    case GYRE__REDIS_SCRIPT_EXISTS:
+    case GYRE__REDIS_FLUSH:
+        return gyre__redis_broadcast(client, &request);
+    default:
+        return gyre__redis_answer(client, &request);
+    }
+}
+
+/* There is no telling where the next request starts, so the connection ends, as on a server. */
+static gyre__taking give_up(gyre__client *client, const char *why)
+{
+    gyre__redis_refuse_word(client, "Protocol error: ", gyre__bytes_of(why), "");
+    client->quitting = true;
+    return GYRE__TAKEN;
+}
+
+static gyre__taking take_inline(gyre__client *client, const char *data, size_t available)
+{
+    gyre__lane *const lane = client->lane;
+    const size_t searched = client->redis.frame.len;
+    const char *const end = memchr(data + searched, '\n', available - searched);
+    const size_t len = end != NULL ? (size_t)(end - data) + 1 : available;
+    if (len > GYRE__RESP_MAX_INLINE) {
+        return give_up(client, "too big inline request");
+    }
+    client->redis.frame.len = end == NULL ? len : 0;
+    if (end == NULL) {
+        return GYRE__INCOMPLETE;
+    }
+    /* The line is unquoted in a copy, since it may have to be taken again. */
+    gyre__buffer_reset(&lane->text);
+    gyre__buffer_add(&lane->text, data, len);
+    if (lane->text.failed || !gyre__resp_inline(lane->text.memory, len, &lane->args)) {
+        return give_up(client, "unbalanced quotes in request");
+    }
+    gyre__buffer encoded = {0};
+    gyre__resp_put_header(&encoded, '*', lane->args.count);
+    for (size_t i = 0; i < lane->args.count; i++) {
+        gyre__resp_put_string(&encoded, lane->args.items[i]);
+    }
+    const gyre__taking taking = encoded.failed ? give_up(client, "out of memory")
+                                               : dispatch(client, gyre__buffer_bytes(&encoded));
+    gyre__buffer_free(&encoded);
+    if (taking == GYRE__TAKEN) {
+        gyre__buffer_drop(&client->stream.in, len);
+    }
+    return taking;
+}
+
+gyre__taking gyre__redis_take(gyre__client *client)
+{
+    gyre__lane *const lane = client->lane;
+    const char *const data = gyre__buffer_data(&client->stream.in);
+    const size_t available = gyre__buffer_len(&client->stream.in);
+    if (data[0] != '*') {
+        return take_inline(client, data, available);
+    }
+    const gyre__resp_limits limits = {lane->settings.max_value_size, GYRE__REDIS_MAX_REQUEST};
+    const char *error = NULL;
+    const gyre__framing framing =
+        gyre__resp_request(&client->redis.frame, data, available,
+                           is_stranger(client) ? &stranger_limits : &limits, &lane->args, &error);
+    if (framing != GYRE__WHOLE) {
+        return framing == GYRE__PARTIAL ? GYRE__INCOMPLETE : give_up(client, error);
+    }
+    const size_t len = client->redis.frame.len;
+    client->redis.frame = (gyre__frame){0};
+    const gyre__taking taking = dispatch(client, (gyre_bytes){data, len});
+    if (taking == GYRE__TAKEN) {
+        gyre__buffer_drop(&client->stream.in, len);
+    }
+    return taking;
+}

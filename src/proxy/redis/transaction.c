@@ -1,0 +1,261 @@
+/* A transaction is gathered in the proxy and sent in one piece at EXEC, so it can use a shared
+ * connection. WATCH is state on the server's side, so a client that watches gets a connection of
+ * its own; it takes nothing else while that is in use, which keeps its commands in order. */
+#include "proxy/redis/redis.h"
+
+#include <stdlib.h>
+
+typedef struct gyre__transaction {
+    bool open, spoiled;
+    uint32_t count;
+    gyre__buffer commands;
+    gyre__buffer keys; /* Watched or used: a size_t, then the bytes. */
+
+    bool watching, watch_lost;
+    gyre__link *link;
+    gyre__server *server;
+    uint64_t losses, generation; /* The link's and the lane's, when watching began. */
+    gyre__call unwatch;
+    bool unwatching;
+} transaction;
+
+static const char OK[] = "+OK\r\n";
+
+bool gyre__redis_in_multi(const gyre__client *client)
+{
+    return client->redis.transaction != NULL && client->redis.transaction->open;
+}
+
+void gyre__redis_spoil(gyre__client *client)
+{
+    if (gyre__redis_in_multi(client)) {
+        client->redis.transaction->spoiled = true;
+    }
+}
+
+void gyre__redis_lose_watch(gyre__client *client)
+{
+    transaction *const t = client->redis.transaction;
+    if (t != NULL) {
+        gyre__link_close(t->link);
+        t->link = NULL;
+        t->watch_lost = t->watching;
+    }
+}
+
+void gyre__redis_free_transaction(gyre__client *client)
+{
+    transaction *const t = client->redis.transaction;
+    if (t != NULL) {
+        gyre__link_close(t->link);
+        gyre__buffer_free(&t->commands);
+        gyre__buffer_free(&t->keys);
+        free(t);
+        client->redis.transaction = NULL;
+    }
+}
+
+void gyre__redis_trim_transaction(gyre__client *client)
+{
+    const transaction *const t = client->redis.transaction;
+    if (t != NULL && !t->open && !t->watching && client->unfinished == 0) {
+        gyre__redis_free_transaction(client);
+    }
+}
+
+gyre__link *gyre__redis_watch_link(gyre__request *request, gyre__server *server)
+{
+    gyre__client *const client = request->client;
+    transaction *const t = client->redis.transaction;
+    if (request->call.replies > 1) {
+        if (t->link == NULL || t->server != server || gyre__link_losses(t->link) != t->losses) {
+            request->verdict = client->resp3 ? "_\r\n" : "*-1\r\n";
+            gyre__redis_lose_watch(client);
+        }
+        return t->link;
+    }
+    if (t->link != NULL && t->server != server) {
+        gyre__redis_lose_watch(client);
+    }
+    if (t->link == NULL) {
+        t->link = gyre__link_open(server, client->resp3);
+        t->server = server;
+    }
+    if (t->link == NULL) {
+        request->verdict = "-ERR the proxy is out of memory\r\n";
+    } else if (!t->watching) {
+        t->watching = true;
+        t->watch_lost = false;
+        t->losses = gyre__link_losses(t->link);
+        t->generation = client->lane->generation;
+    }
+    return t->link;
+}
+
+static void on_unwatched(gyre__call *call, const gyre__reply *reply)
+{
+    (void)reply;
+    GYRE__OWNER(call, transaction, unwatch)->unwatching = false;
+}
+
+/* With `unwatch`, the server is told too; EXEC tells it by itself. */
+static void end(transaction *t, bool unwatch)
+{
+    if (unwatch && t->watching && t->link != NULL && !t->unwatching) {
+        t->unwatching = true;
+        t->unwatch = (gyre__call){.done = on_unwatched, .replies = 1};
+        gyre__link_send(t->link, &t->unwatch, gyre__bytes_of("*1\r\n$7\r\nUNWATCH\r\n"));
+    }
+    t->open = t->spoiled = t->watching = t->watch_lost = false;
+    t->count = 0;
+    gyre__buffer_reset(&t->commands);
+    gyre__buffer_reset(&t->keys);
+}
+
+static void remember_keys(transaction *t, const gyre__args *keys)
+{
+    for (size_t i = 0; i < keys->count; i++) {
+        gyre__buffer_add(&t->keys, &keys->items[i].len, sizeof(size_t));
+        gyre__buffer_add(&t->keys, keys->items[i].data, keys->items[i].len);
+    }
+}
+
+static bool recall_keys(const transaction *t, gyre__args *keys)
+{
+    for (gyre_bytes rest = gyre__buffer_bytes(&t->keys); !t->keys.failed && rest.len > 0;) {
+        gyre_bytes key = gyre__bytes_after(rest, sizeof key.len);
+        memcpy(&key.len, rest.data, sizeof key.len);
+        rest = gyre__bytes_after(rest, sizeof key.len + key.len);
+        if (!gyre__args_add(keys, key)) {
+            return false;
+        }
+    }
+    return !t->keys.failed && !t->commands.failed;
+}
+
+static void queue(gyre__client *client, transaction *t, const gyre__redis_request *request)
+{
+    const gyre__redis_action action = request->command->action;
+    if (action > GYRE__REDIS_ANY_SERVER && action != GYRE__REDIS_PING && action != GYRE__REDIS_ECHO &&
+        action != GYRE__REDIS_UNWATCH) {
+        gyre__redis_refuse_word(client, "'", request->args->items[0],
+                                "' is not supported inside a transaction through gyre");
+    } else if (gyre__buffer_len(&t->commands) + request->bytes.len > GYRE__REDIS_MAX_REQUEST) {
+        gyre__redis_refuse(client, "-ERR the transaction is past the limit of 1 GiB\r\n");
+    } else {
+        gyre__buffer_add(&t->commands, request->bytes.data, request->bytes.len);
+        remember_keys(t, request->keys);
+        t->count++;
+        gyre__buffer_put(gyre__client_answer(client), "+QUEUED\r\n");
+    }
+}
+
+/* Sends WATCH, or with several `replies` a transaction, where the lane's `keys` are. */
+static void dispatch(gyre__client *client, const gyre__route *route, gyre_bytes bytes,
+                     uint32_t replies, bool own_link)
+{
+    const gyre__traits traits = {.writes = true, .own_link = own_link};
+    gyre__request *const request = gyre__request_new(client, &traits, GYRE__VALUE_COST);
+    request->call.replies = replies;
+    client->paused = own_link;
+    if (route->refusal != NULL) {
+        gyre__request_fail(request, route->refusal);
+    } else if (own_link && route->server != NULL &&
+               gyre__redis_watch_link(request, route->server) == NULL) {
+        gyre__request_finish(request, NULL, bytes);
+    } else {
+        gyre__buffer *const out = gyre__request_open(request, route->server, replies);
+        gyre__buffer_put(out, replies > 1 ? "*1\r\n$5\r\nMULTI\r\n" : "");
+        gyre__buffer_add(out, bytes.data, bytes.len);
+        gyre__buffer_put(out, replies > 1 ? "*1\r\n$4\r\nEXEC\r\n" : "");
+        gyre__request_close(request, client->lane->keys.items, client->lane->keys.count);
+    }
+}
+
+static gyre__taking watch(gyre__client *client, transaction *t, const gyre__redis_request *request)
+{
+    if (client->unfinished > 0) {
+        return GYRE__AFTER_OTHERS;
+    }
+    const gyre__route route = gyre__route_keys(client, request->keys->items, request->keys->count, false);
+    if (route.wait) {
+        return GYRE__LATER;
+    }
+    /* Even keys that cannot be watched are remembered, so that EXEC does not run unguarded. */
+    remember_keys(t, request->keys);
+    if (route.refusal != NULL) {
+        t->watching = t->watch_lost = true;
+    }
+    if (route.scattered) {
+        gyre__redis_refuse(client, GYRE__CROSS_SERVER);
+    } else {
+        dispatch(client, &route, request->bytes, 1, true);
+    }
+    return GYRE__TAKEN;
+}
+
+static gyre__taking execute(gyre__client *client, transaction *t)
+{
+    gyre__lane *const lane = client->lane;
+    if (t->watching && client->unfinished > 0) {
+        return GYRE__AFTER_OTHERS;
+    }
+    const char *verdict = NULL;
+    gyre__route route = {0};
+    if (t->spoiled || !recall_keys(t, &lane->keys)) {
+        verdict = "-EXECABORT Transaction discarded because of previous errors.\r\n";
+    } else {
+        route = gyre__route_keys(client, lane->keys.items, lane->keys.count, true);
+    }
+    if (route.wait) {
+        return GYRE__LATER;
+    }
+    if (route.scattered) {
+        verdict = GYRE__CROSS_SERVER;
+    } else if (verdict == NULL && t->watching && (t->watch_lost || t->generation != lane->generation)) {
+        verdict = client->resp3 ? "_\r\n" : "*-1\r\n";
+    }
+    if (verdict != NULL) {
+        lane->counters.refused += verdict[0] == '-';
+        gyre__buffer_put(gyre__client_answer(client), verdict);
+    } else {
+        dispatch(client, &route, gyre__buffer_bytes(&t->commands), t->count + 2, t->watching);
+    }
+    end(t, verdict != NULL || route.refusal != NULL);
+    return GYRE__TAKEN;
+}
+
+gyre__taking gyre__redis_transact(gyre__client *client, const gyre__redis_request *request)
+{
+    if (client->redis.transaction == NULL) {
+        client->redis.transaction = calloc(1, sizeof(transaction));
+    }
+    transaction *const t = client->redis.transaction;
+    const gyre__redis_action action = request->command->action;
+    const char *reply = OK;
+    if (t == NULL) {
+        gyre__client_close(client);
+        return GYRE__TAKEN;
+    }
+    if (action == GYRE__REDIS_MULTI) {
+        reply = t->open ? "-ERR MULTI calls can not be nested\r\n" : OK;
+        t->open = true;
+    } else if (action == GYRE__REDIS_WATCH && !t->open) {
+        return watch(client, t, request);
+    } else if (action == GYRE__REDIS_WATCH) {
+        reply = "-ERR WATCH inside MULTI is not allowed\r\n";
+    } else if (action == GYRE__REDIS_EXEC && t->open) {
+        return execute(client, t);
+    } else if (action == GYRE__REDIS_EXEC) {
+        reply = "-ERR EXEC without MULTI\r\n";
+    } else if (action == (t->open ? GYRE__REDIS_DISCARD : GYRE__REDIS_UNWATCH)) {
+        end(t, true);
+    } else if (action == GYRE__REDIS_DISCARD) {
+        reply = "-ERR DISCARD without MULTI\r\n";
+    } else {
+        queue(client, t, request);
+        return GYRE__TAKEN;
+    }
+    gyre__buffer_put(gyre__client_answer(client), reply);
+    return GYRE__TAKEN;
+}
