@@ -10,7 +10,7 @@ enum { GYRE__LATENCY_BUCKETS = 18, GYRE__FASTEST_BUCKET_BITS = 6 };
 typedef struct gyre__server_counters {
     uint64_t requests, request_bytes, responses, response_bytes;
     uint64_t hits, misses, errors;
-    uint64_t in_flight, in_flight_bytes, unsent_bytes;
+    uint64_t in_flight, in_flight_bytes, unsent, unsent_bytes;
     uint64_t connections, closed, broken, timeouts;
     uint64_t latency[GYRE__LATENCY_BUCKETS], latency_sum;
 } gyre__server_counters;

@@ -30,7 +30,7 @@ typedef struct gyre__ejection {
     uint64_t ejected_at; /* The last time, in Unix microseconds; 0 if never. */
 } gyre__ejection;
 
-gyre__ejection gyre__ejector_report(const gyre__ejector *ejector, const char *address);
+gyre__ejection gyre__ejector_report(gyre__ejector *ejector, const char *address);
 uint64_t gyre__ejector_ejections(const gyre__ejector *ejector);
 uint64_t gyre__ejector_logged_keys(gyre__ejector *ejector);
 

@@ -28,7 +28,7 @@ struct gyre__pool {
     gyre__pool *next;
 };
 
-/* `loops` has one for each worker. The pool takes no clients until gyre__door_open(). */
+/* `loops` has one for each worker. The pool takes no clients until it has a door. */
 int gyre__pool_new(gyre__pool **out, const char *name, const gyre__settings *settings,
                    gyre__loop *control, gyre__loop *const *loops, gyre_error *err);
 void gyre__pool_free(gyre__pool *pool);

@@ -46,6 +46,9 @@ static gyre__route without_lease(gyre__client *client, gyre__server *server)
 
 static inline gyre__route to_server(gyre__client *client, gyre__server *server)
 {
+    if (server->condemned) {
+ return wait_or_refuse(client, "the key's server is being ejected");
+}
     if (server->lease_until <= client->lane->loop->now) {
         return without_lease(client, server);
     }

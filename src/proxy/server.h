@@ -27,6 +27,7 @@ struct gyre__server {
     char trouble[120]; /* Why it is not up. */
     uint32_t failures; /* In a row, as clients met them. */
     uint64_t failed_at;
+    bool condemned; /* Its requests wait while the control thread considers ejecting it. */
 
     uint32_t holders;
     gyre__link **links; /* Shared: RESP2 or memcached at even places, RESP3 at odd ones. */

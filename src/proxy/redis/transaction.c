@@ -181,10 +181,8 @@ static gyre__taking watch(gyre__client *client, transaction *t, const gyre__redi
     if (route.wait) {
         return GYRE__LATER;
     }
-    /* Even keys that cannot be watched are remembered, so that EXEC does not run unguarded. */
-    remember_keys(t, request->keys);
-    if (route.refusal != NULL) {
-        t->watching = t->watch_lost = true;
+    if (route.refusal == NULL) {
+        remember_keys(t, request->keys);
     }
     if (route.scattered) {
         gyre__redis_refuse(client, GYRE__CROSS_SERVER);

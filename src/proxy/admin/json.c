@@ -1,0 +1,191 @@
+/* /status, and twemproxy's statistics. */
+#include "proxy/admin/admin.h"
+
+#include "proxy/protocol.h"
+
+#include <jansson.h>
+#include <time.h>
+#include <unistd.h>
+
+static void set_number(json_t *object, const char *key, uint64_t number)
+{
+    json_object_set_new(object, key, json_integer((json_int_t)(number & INT64_MAX)));
+}
+
+/* NULL, "" and what is not UTF-8 become null. */
+static void set_text(json_t *object, const char *key, const char *text)
+{
+    json_t *const value = text != NULL && text[0] != '\0' ? json_string(text) : NULL;
+    json_object_set_new(object, key, value != NULL ? value : json_null());
+}
+
+static void set_flag(json_t *object, const char *key, bool flag)
+{
+    json_object_set_new(object, key, json_boolean(flag));
+}
+
+static int append(const char *data, size_t len, void *context)
+{
+    gyre__text_add(context, data, len);
+    return 0;
+}
+
+static void dump(gyre__text *out, json_t *root)
+{
+    out->failed |= json_dump_callback(root, append, out, JSON_REAL_PRECISION(6)) != 0;
+    gyre__text_put(out, "\n");
+    json_decref(root);
+}
+
+static json_t *describe_node(const gyre__snapshot *pool, uint32_t index)
+{
+    const gyre__node_snapshot *const node = &pool->nodes[index];
+    const gyre__server_counters *const counters = &node->counters;
+    json_t *const out = json_object();
+    set_text(out, "name", node->name);
+    set_text(out, "address", node->address);
+    set_number(out, "weight", gyre_map_node_weight(pool->progress.newest, index));
+    set_flag(out, "up", node->up);
+    set_flag(out, "ejected", node->ejection.ejected);
+    set_flag(out, "marked_down", gyre_map_node_down(pool->progress.newest, index));
+    set_text(out, "error", node->trouble);
+    set_number(out, "connections", counters->connections);
+    set_number(out, "requests", counters->requests);
+    set_number(out, "hits", counters->hits);
+    set_number(out, "misses", counters->misses);
+    set_number(out, "errors", counters->errors);
+    return out;
+}
+
+static json_t *describe_handoff(const gyre__progress *progress)
+{
+    json_t *const out = json_object();
+    set_number(out, "keys_moved", progress->keys_moved);
+    set_number(out, "keys_to_move", progress->keys_to_move);
+    set_number(out, "keys_dropped", progress->keys_dropped);
+    json_object_set_new(out, "seconds_left",
+                        progress->seconds_left >= 0 ? json_real(progress->seconds_left) : json_null());
+    set_number(out, "finished", progress->handoffs);
+    set_flag(out, "queued", progress->queued);
+    set_flag(out, "stuck", progress->stuck);
+    set_text(out, "message", progress->message);
+    return out;
+}
+
+static json_t *describe_pool(const gyre__snapshot *snapshot)
+{
+    const gyre__pool *const pool = snapshot->pool;
+    const gyre_map *const map = snapshot->progress.newest;
+    const gyre__pool_counters *const counters = &snapshot->counters;
+    json_t *const out = json_object(), *const nodes = json_array();
+    set_text(out, "name", pool->name);
+    set_number(out, "version", map != NULL ? gyre_map_version(map) : 0);
+    set_text(out, "phase", snapshot->progress.phase);
+    set_text(out, "protocol", pool->control->protocol->name);
+    set_text(out, "listen", pool->settings.listen);
+    set_text(out, "algorithm", map != NULL ? gyre_map_algorithm(map) : NULL);
+    set_number(out, "workers", pool->worker_count);
+    set_number(out, "clients", counters->clients);
+    set_number(out, "requests", counters->requests);
+    set_number(out, "hits", counters->hits);
+    set_number(out, "misses", counters->misses);
+    set_number(out, "errors", counters->errors + counters->refused);
+    set_flag(out, "follows", pool->follows);
+    json_object_set_new(out, "confirmed_at",
+                        pool->confirmed_at != 0 ? json_integer(pool->confirmed_at) : json_null());
+    json_object_set_new(out, "handoff", describe_handoff(&snapshot->progress));
+    for (uint32_t i = 0; i < snapshot->node_count; i++) {
+        json_array_append_new(nodes, describe_node(snapshot, i));
+    }
+    json_object_set_new(out, "nodes", nodes);
+    return out;
+}
+
+void gyre__admin_status(gyre__text *out, const gyre__snapshots *pools)
+{
+    json_t *const root = json_object(), *const list = json_array();
+    set_text(root, "gyre", GYRE_VERSION);
+    set_number(root, "uptime", pools->uptime);
+    for (size_t i = 0; i < pools->count; i++) {
+        json_array_append_new(list, describe_pool(&pools->items[i]));
+    }
+    json_object_set_new(root, "pools", list);
+    dump(out, root);
+}
+
+static json_t *twemproxy_server(const gyre__node_snapshot *node)
+{
+    const gyre__server_counters *const counters = &node->counters;
+    json_t *const out = json_object();
+    set_number(out, "server_eof", counters->closed);
+    set_number(out, "server_err", counters->broken);
+    set_number(out, "server_timedout", counters->timeouts);
+    set_number(out, "server_connections", counters->connections);
+    set_number(out, "server_ejected_at", node->ejection.ejected_at);
+    set_number(out, "requests", counters->requests);
+    set_number(out, "request_bytes", counters->request_bytes);
+    set_number(out, "responses", counters->responses);
+    set_number(out, "response_bytes", counters->response_bytes);
+    set_number(out, "in_queue", counters->unsent);
+    set_number(out, "in_queue_bytes", counters->unsent_bytes);
+    set_number(out, "out_queue", counters->in_flight);
+    set_number(out, "out_queue_bytes", counters->in_flight_bytes);
+    return out;
+}
+
+/* twemproxy knows an unnamed server by its host alone if that has memcached's port. */
+static void set_twemproxy_server(json_t *pool, const gyre__node_snapshot *node)
+{
+    static const char usual[] = ":11211";
+    size_t len = strlen(node->name);
+    if (strcmp(node->name, node->address) == 0 && len > strlen(usual) &&
+        strcmp(node->name + len - strlen(usual), usual) == 0) {
+        len -= strlen(usual);
+    }
+    json_object_setn_new(pool, node->name, len, twemproxy_server(node));
+}
+
+static json_t *twemproxy_pool(const gyre__snapshot *snapshot)
+{
+    const gyre__pool_counters *const counters = &snapshot->counters;
+    json_t *const out = json_object();
+    set_number(out, "client_eof", counters->clients_closed);
+    set_number(out, "client_err", counters->clients_broken);
+    set_number(out, "client_connections", counters->clients);
+    set_number(out, "server_ejects", gyre__ejector_ejections(snapshot->pool->ejector));
+    set_number(out, "forward_error", counters->errors);
+    set_number(out, "fragments", counters->fragments);
+    for (uint32_t i = 0; i < snapshot->node_count; i++) {
+        set_twemproxy_server(out, &snapshot->nodes[i]);
+    }
+    return out;
+}
+
+void gyre__admin_twemproxy(gyre__text *out, const gyre__snapshots *pools)
+{
+    uint64_t total = 0, current = 0;
+    for (size_t i = 0; i < pools->count; i++) {
+        const gyre__snapshot *const pool = &pools->items[i];
+        total += pool->counters.accepted;
+        current += pool->counters.clients;
+        for (uint32_t node = 0; node < pool->node_count; node++) {
+            const gyre__server_counters *const server = &pool->nodes[node].counters;
+            total += server->connections + server->closed + server->broken + server->timeouts;
+            current += server->connections;
+        }
+    }
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    json_t *const root = json_object();
+    set_text(root, "service", "nutcracker");
+    set_text(root, "source", host);
+    set_text(root, "version", "0.5.0");
+    set_number(root, "uptime", pools->uptime);
+    set_number(root, "timestamp", (uint64_t)time(NULL));
+    set_number(root, "total_connections", total);
+    set_number(root, "curr_connections", current);
+    for (size_t i = 0; i < pools->count; i++) {
+        json_object_set_new(root, pools->items[i].pool->name, twemproxy_pool(&pools->items[i]));
+    }
+    dump(out, root);
+}

@@ -1,0 +1,160 @@
+/* /metrics, in Prometheus's text format 0.0.4. */
+#include "proxy/admin/admin.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+typedef struct metric {
+    const char *name, *help; /* A name that ends in _total is a counter, and others are gauges. */
+    double value;            /* NAN leaves the sample out. */
+} metric;
+
+enum { MOST_METRICS = 24 };
+
+typedef struct metrics {
+    metric at[MOST_METRICS]; /* Ends in one with no name. */
+    const uint64_t *latency;
+    uint64_t latency_sum;
+} metrics;
+
+static metrics of_pool(const gyre__snapshot *snapshot)
+{
+    const gyre__pool_counters *const c = &snapshot->counters;
+    const gyre__progress *const p = &snapshot->progress;
+    gyre__pool *const pool = snapshot->pool;
+    return (metrics){
+        {
+            {"requests_total", "Client requests that needed a server.", (double)c->requests},
+            {"hits_total", "Keys that a read found.", (double)c->hits},
+            {"misses_total", "Keys that a read did not find.", (double)c->misses},
+            {"errors_total", "Requests that failed for want of a server.", (double)c->errors},
+            {"refused_total", "Requests that were malformed, unsupported or not allowed.", (double)c->refused},
+            {"clients", "Clients connected.", (double)c->clients},
+            {"clients_total", "Clients accepted.", (double)c->accepted},
+            {"ejections_total", "Times that a server was ejected.", (double)gyre__ejector_ejections(pool->ejector)},
+            {"eject_log_keys", "Keys written on stand-ins and not yet cleaned up.", (double)gyre__ejector_logged_keys(pool->ejector)},
+            {"map_version", "The version of the newest map.", p->newest != NULL ? (double)gyre_map_version(p->newest) : NAN},
+            {"map_confirmed_timestamp_seconds", "When the map was last seen in the DHT.", pool->confirmed_at != 0 ? (double)pool->confirmed_at : NAN},
+            {"handoff_active", "1 unless the phase is stable.", strcmp(p->phase, "stable") != 0},
+            {"handoff_stuck", "1 if the handoff needs the operator.", p->stuck},
+            {"handoff_keys_moved", "Keys moved in the latest handoff.", (double)p->keys_moved},
+            {"handoff_keys_to_move", "An estimate of all the keys that it moves.", (double)p->keys_to_move},
+            {"handoff_keys_dropped", "Keys that it dropped.", (double)p->keys_dropped},
+            {"handoff_seconds_left", "An estimate of the time that it still needs.", p->seconds_left >= 0 ? p->seconds_left : NAN},
+            {"handoffs_total", "Handoffs finished.", (double)p->handoffs},
+        },
+        c->latency,
+        c->latency_sum,
+    };
+}
+
+static metrics of_node(const gyre__node_snapshot *node)
+{
+    const gyre__server_counters *const c = &node->counters;
+    return (metrics){
+        {
+            {"up", "1 if the server answers.", node->up},
+            {"ejected", "1 if its keys are on stand-ins.", node->ejection.ejected},
+            {"requests_total", "Requests sent for clients.", (double)c->requests},
+            {"hits_total", "Keys that a read found.", (double)c->hits},
+            {"misses_total", "Keys that a read did not find.", (double)c->misses},
+            {"errors_total", "Requests with no answer, or with an error for one.", (double)c->errors},
+            {"timeouts_total", "Connections given up for silence.", (double)c->timeouts},
+            {"sent_bytes_total", "Bytes of requests.", (double)c->request_bytes},
+            {"received_bytes_total", "Bytes of replies.", (double)c->response_bytes},
+            {"in_flight", "Requests that wait for an answer.", (double)c->in_flight},
+            {"connections", "Connections that carry clients' requests.", (double)c->connections},
+        },
+        c->latency,
+        c->latency_sum,
+    };
+}
+
+static void put_label(gyre__text *out, const char *name, const char *value)
+{
+    gyre__text_printf(out, "%s=\"", name);
+    while (*value != '\0') {
+        const size_t plain = strcspn(value, "\\\"\n");
+        gyre__text_add(out, value, plain);
+        value += plain;
+        if (*value != '\0') {
+            gyre__text_printf(out, "\\%c", *value == '\n' ? 'n' : *value);
+            value++;
+        }
+    }
+    gyre__text_put(out, "\"");
+}
+
+static void put_histogram(gyre__text *out, const char *prefix, const char *labels, const metrics *m)
+{
+    uint64_t count = 0;
+    for (unsigned i = 0; i < GYRE__LATENCY_BUCKETS; i++) {
+        count += m->latency[i];
+        gyre__text_printf(out, "%srequest_duration_seconds_bucket{%s,le=\"", prefix, labels);
+        if (i + 1 < GYRE__LATENCY_BUCKETS) {
+            gyre__text_printf(out, "%.7g", (1U << (GYRE__FASTEST_BUCKET_BITS + i)) / 1e6);
+        } else {
+            gyre__text_put(out, "+Inf");
+        }
+        gyre__text_printf(out, "\"} %" PRIu64 "\n", count);
+    }
+    gyre__text_printf(out, "%srequest_duration_seconds_sum{%s} %.6f\n", prefix, labels,
+                      (double)m->latency_sum / 1e6);
+    gyre__text_printf(out, "%srequest_duration_seconds_count{%s} %" PRIu64 "\n", prefix, labels, count);
+}
+
+/* The format wants each metric's samples together, so each has a text, and the histogram the last. */
+static void add_samples(gyre__text families[MOST_METRICS], const char *prefix, const char *labels,
+                        const metrics *m)
+{
+    for (size_t i = 0; m->at[i].name != NULL; i++) {
+        const metric *const one = &m->at[i];
+        if (families[i].len == 0) {
+            gyre__text_printf(&families[i], "# HELP %s%s %s\n# TYPE %s%s %s\n", prefix, one->name, one->help,
+                              prefix, one->name, strstr(one->name, "_total") != NULL ? "counter" : "gauge");
+        }
+        if (!isnan(one->value)) {
+            gyre__text_printf(&families[i], "%s%s{%s} %.16g\n", prefix, one->name, labels, one->value);
+        }
+    }
+    gyre__text *const histogram = &families[MOST_METRICS - 1];
+    if (histogram->len == 0) {
+        gyre__text_printf(histogram,
+                          "# HELP %srequest_duration_seconds Time from taking a request to its reply.\n"
+                          "# TYPE %srequest_duration_seconds histogram\n",
+                          prefix, prefix);
+    }
+    put_histogram(histogram, prefix, labels, m);
+}
+
+static void add_subject(gyre__text families[MOST_METRICS], const char *pool, const char *node, metrics m)
+{
+    gyre__text labels = {0};
+    put_label(&labels, "pool", pool);
+    if (node != NULL) {
+        put_label(&labels, ",node", node);
+    }
+    if (labels.failed) {
+        families[0].failed = true;
+    } else {
+        add_samples(families, node != NULL ? "gyre_node_" : "gyre_", labels.data, &m);
+    }
+    gyre__text_free(&labels);
+}
+
+void gyre__admin_metrics(gyre__text *out, const gyre__snapshots *pools)
+{
+    gyre__text families[2 * MOST_METRICS] = {{0}};
+    for (size_t i = 0; i < pools->count; i++) {
+        const gyre__snapshot *const pool = &pools->items[i];
+        add_subject(families, pool->pool->name, NULL, of_pool(pool));
+        for (uint32_t node = 0; node < pool->node_count; node++) {
+            add_subject(families + MOST_METRICS, pool->pool->name, pool->nodes[node].name, of_node(&pool->nodes[node]));
+        }
+    }
+    for (size_t i = 0; i < GYRE__COUNT(families); i++) {
+        out->failed |= families[i].failed;
+        gyre__text_put(out, families[i].len > 0 ? families[i].data : "");
+        gyre__text_free(&families[i]);
+    }
+}

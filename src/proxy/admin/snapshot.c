@@ -1,0 +1,79 @@
+#include "proxy/admin/admin.h"
+
+#include <stdlib.h>
+
+static void add_up(void *total, const void *part, size_t size)
+{
+    for (size_t i = 0; i < size / sizeof(uint64_t); i++) {
+        ((uint64_t *)total)[i] += ((const uint64_t *)part)[i];
+    }
+}
+
+static void add_lane(gyre__lane *lane, void *context)
+{
+    gyre__snapshot *const snapshot = context;
+    add_up(&snapshot->counters, &lane->counters, sizeof lane->counters);
+    for (uint32_t i = 0; i < snapshot->node_count; i++) {
+        gyre__node_snapshot *const node = &snapshot->nodes[i];
+        const gyre__server *const server = gyre__server_find(lane, node->address);
+        if (server == NULL) {
+            continue;
+        }
+        if (!server->up) {
+            node->up = false;
+            memcpy(node->trouble, server->trouble, sizeof node->trouble);
+        }
+        if (lane->is_control) {
+            continue;
+        }
+        add_up(&node->counters, &server->counters, sizeof server->counters);
+        for (const gyre__link *link = server->all_links; link != NULL; link = gyre__link_next(link)) {
+            node->counters.unsent += gyre__link_backlog(link) > 0;
+node->counters.unsent_bytes += gyre__link_backlog(link);
+        }
+    }
+}
+
+static bool take(gyre__snapshot *snapshot, gyre__pool *pool)
+{
+    *snapshot = (gyre__snapshot){.pool = pool, .progress = gyre__pool_progress(pool)};
+    const gyre_map *const map = snapshot->progress.newest;
+    snapshot->node_count = map != NULL ? gyre_map_node_count(map) : 0;
+    snapshot->nodes = calloc(snapshot->node_count + 1, sizeof *snapshot->nodes);
+    if (snapshot->nodes == NULL) {
+        return false;
+    }
+    for (uint32_t i = 0; i < snapshot->node_count; i++) {
+        gyre__node_snapshot *const node = &snapshot->nodes[i];
+        node->name = gyre_map_node_name(map, i);
+        node->address = gyre_map_node_address(map, i);
+        node->up = true;
+        node->ejection = gyre__ejector_report(pool->ejector, node->address);
+    }
+    add_lane(pool->control, snapshot);
+    gyre__pool_each(pool, add_lane, snapshot);
+    return true;
+}
+
+void gyre__admin_describe(gyre__text *out, const gyre__subject *subject, gyre__admin_format *format)
+{
+    size_t count = 1;
+    for (const gyre__pool *pool = subject->pools; pool != NULL; pool = pool->next) {
+        count++;
+    }
+    gyre__snapshots all = {.items = calloc(count, sizeof *all.items),
+                           .uptime = (gyre__clock() - subject->started_at) / 1000000};
+    bool whole = all.items != NULL;
+    for (gyre__pool *pool = subject->pools; whole && pool != NULL; pool = pool->next) {
+        whole = pool->retired || take(&all.items[all.count++], pool);
+    }
+    if (whole) {
+        format(out, &all);
+    } else {
+        out->failed = true;
+    }
+    for (size_t i = 0; i < all.count; i++) {
+        free(all.items[i].nodes);
+    }
+    free(all.items);
+}

@@ -1,0 +1,12 @@
+/* Where a pool's clients come in. The first worker accepts them, and deals them out in turn. */
+#ifndef GYRE_PROXY_DOOR_H
+#define GYRE_PROXY_DOOR_H
+
+#include "proxy/pool.h"
+
+/* Borrows the listening `fd` until the door is closed. For the control thread. */
+void gyre__door_open(gyre__pool *pool, int fd);
+/* Does nothing if it is not open. */
+void gyre__door_close(gyre__pool *pool);
+
+#endif

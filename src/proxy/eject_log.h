@@ -1,0 +1,58 @@
+/* The keys that were written on a stand-in. Each such write leaves an outdated copy on the key's
+ * home, and one on the stand-in that will be outdated once the key moves on. */
+#ifndef GYRE_PROXY_EJECT_LOG_H
+#define GYRE_PROXY_EJECT_LOG_H
+
+#include "proxy/eject.h"
+
+/* What the ejector knows of an address. It lasts as long as the log. */
+typedef struct gyre__standing {
+    gyre__ejection state;
+    bool to_be_ejected; /* In the placement that is being prepared. */
+    uint64_t ejected_when, retry_at; /* By gyre__clock(). */
+    UT_hash_handle hh;
+    char address[];
+} gyre__standing;
+
+enum { GYRE__CLEANUP_BATCH = 1024 };
+
+typedef struct gyre__deletion {
+    gyre__call call;
+    struct gyre__eject_log *log;
+    struct gyre__written *written;
+    unsigned copy;
+    bool vital; /* The key is about to be served from there. */
+} gyre__deletion;
+
+/* Starts as {.lock = PTHREAD_MUTEX_INITIALIZER}. Workers only add; the rest is for the control
+ * thread. */
+typedef struct gyre__eject_log {
+    pthread_mutex_t lock;
+    gyre__standing *standings;
+    struct gyre__written *written;
+    gyre__buffer scratch;
+    uint64_t units; /* Of eject_log_keys, in use. */
+    bool full;
+
+    struct gyre__written *cursor;
+    gyre__deletion *deletions;
+    uint32_t pending;
+    void (*cleaned)(struct gyre__eject_log *log); /* Called when `pending` falls to 0. */
+    bool failed; /* A vital deletion has. */
+} gyre__eject_log;
+
+/* NULL if there is none and it is not to be made, or without memory. */
+gyre__standing *gyre__eject_log_standing(gyre__eject_log *log, const char *address, bool make);
+
+bool gyre__eject_log_add(gyre__eject_log *log, const gyre__lane *lane, gyre_bytes key,
+                         const char *home, const char *stand_in);
+uint64_t gyre__eject_log_count(gyre__eject_log *log);
+
+/* Cleaning up for a change of placement to `next`, while no key that it moves is being written:
+ * rewind, then clean until that returns true, waiting in between for `pending` to be 0. */
+void gyre__eject_log_rewind(gyre__eject_log *log);
+bool gyre__eject_log_clean(gyre__eject_log *log, gyre__lane *control, const gyre_map *next);
+
+void gyre__eject_log_free(gyre__eject_log *log);
+
+#endif

@@ -1,0 +1,307 @@
+#include "proxy/proxy.h"
+
+#include "net/listen.h"
+#include "proxy/door.h"
+#include "proxy/log.h"
+#include "proxy/plan.h"
+#include "proxy/protocol.h"
+#include "proxy/sockets.h"
+
+#include <event2/event.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+enum { ADMIN_BACKLOG = 128, REAP_US = 10000, TICK_US = 1000000 };
+
+struct gyre__proxy {
+    gyre__loop *control;
+    gyre__loop *loops[GYRE__MAX_WORKERS];
+    uint32_t loop_count;
+    gyre__subject subject;
+    gyre__socket *sockets;
+    int stats_fd;
+    gyre__stats_port *stats;
+    struct event *tick, *reap;
+    bool stopping;
+};
+
+static void on_tick(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    const gyre__proxy *const proxy = context;
+    for (const gyre__socket *one = proxy->sockets; one != NULL; one = one->next) {
+        if (one->admin != NULL) {
+            gyre__admin_tick(one->admin);
+        }
+    }
+    malloc_trim(0); /* By itself, free() gives back only the top of a heap. */
+}
+
+static void on_reap(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    gyre__proxy *const proxy = context;
+    bool waiting = false;
+    for (gyre__pool **link = &proxy->subject.pools; *link != NULL;) {
+        gyre__pool *const pool = *link;
+        if (pool->retired && gyre__pool_finished(pool)) {
+            *link = pool->next;
+            gyre__pool_free(pool);
+        } else {
+            waiting |= pool->retired;
+            link = &pool->next;
+        }
+    }
+    const struct timeval wait = gyre__timeval(REAP_US);
+    if (waiting) {
+        event_add(proxy->reap, &wait);
+    }
+    proxy->control->stopping = proxy->stopping && !waiting;
+}
+
+static void on_libevent_log(int severity, const char *message)
+{
+    gyre__log(severity == EVENT_LOG_ERR ? GYRE__ERROR : GYRE__INFO, NULL, "%s", message);
+}
+
+int gyre__proxy_new(gyre__proxy **out, gyre_error *err)
+{
+    gyre__proxy *const proxy = *out = calloc(1, sizeof *proxy);
+    if (proxy == NULL) {
+        return gyre__no_memory(err);
+    }
+    /* Left to adapt, glibc raises these after one burst of large values and keeps the memory. */
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
+    event_set_log_callback(on_libevent_log);
+    proxy->subject.started_at = gyre__clock();
+    int rc = gyre__loop_new(&proxy->control, err);
+    if (rc == GYRE_OK) {
+        const struct timeval period = gyre__timeval(TICK_US);
+        proxy->tick = event_new(proxy->control->base, -1, EV_PERSIST, on_tick, proxy);
+        proxy->reap = evtimer_new(proxy->control->base, on_reap, proxy);
+        if (proxy->tick == NULL || proxy->reap == NULL || event_add(proxy->tick, &period) != 0) {
+            rc = gyre__no_memory(err);
+        }
+    }
+    if (rc != GYRE_OK) {
+        gyre__proxy_free(proxy);
+        *out = NULL;
+    }
+    return rc;
+}
+
+static void close_stats(gyre__proxy *proxy)
+{
+    if (proxy->stats != NULL) {
+        gyre__stats_port_free(proxy->stats);
+        gyre__unlisten(proxy->stats_fd);
+        proxy->stats = NULL;
+    }
+}
+
+void gyre__proxy_free(gyre__proxy *proxy)
+{
+    if (proxy == NULL) {
+        return;
+    }
+    while (proxy->subject.pools != NULL) {
+        gyre__pool *const pool = proxy->subject.pools;
+        proxy->subject.pools = pool->next;
+        gyre__pool_free(pool);
+    }
+    gyre__sockets_settle(&proxy->sockets, proxy->control, &proxy->subject);
+    close_stats(proxy);
+    for (uint32_t i = 0; i < proxy->loop_count; i++) {
+        gyre__loop_free(proxy->loops[i]);
+    }
+    if (proxy->tick != NULL) {
+        event_free(proxy->tick);
+    }
+    if (proxy->reap != NULL) {
+        event_free(proxy->reap);
+    }
+    gyre__loop_free(proxy->control);
+    free(proxy);
+}
+
+struct event_base *gyre__proxy_base(gyre__proxy *proxy)
+{
+    return proxy->control->base;
+}
+
+static gyre__pool *find_pool(const gyre__proxy *proxy, const char *name)
+{
+    gyre__pool *pool = proxy->subject.pools;
+    while (pool != NULL && (pool->retired || strcmp(pool->name, name) != 0)) {
+        pool = pool->next;
+    }
+    return pool;
+}
+
+int gyre__proxy_check(const gyre__cluster *clusters, size_t count, gyre_error *err)
+{
+    gyre__pool_plan *plans;
+    const int rc = gyre__plans_read(&plans, clusters, count, err);
+    gyre__plans_free(plans, count);
+    return rc;
+}
+
+static int add_loops(gyre__proxy *proxy, uint64_t count, gyre_error *err)
+{
+    for (; proxy->loop_count < count; proxy->loop_count++) {
+        gyre__loop **const loop = &proxy->loops[proxy->loop_count];
+        int rc = gyre__loop_new(loop, err);
+        rc = rc == GYRE_OK ? gyre__loop_spawn(*loop, err) : rc;
+        if (rc != GYRE_OK) {
+            gyre__loop_free(*loop);
+            return rc;
+        }
+    }
+    return GYRE_OK;
+}
+
+/* Does everything for a plan that can fail, and nothing that clients could notice. */
+static int prepare(gyre__proxy *proxy, gyre__pool_plan *plan, gyre_error *err)
+{
+    const gyre__settings *const settings = &plan->settings;
+    int rc = gyre__sockets_open(&proxy->sockets, settings->listen, (int)settings->backlog,
+                                settings->reuseport, err);
+    if (rc != GYRE_OK) {
+        return gyre__plan_blame(plan, "listen", rc, err);
+    }
+    if (settings->admin[0] != '\0') {
+        rc = gyre__sockets_open(&proxy->sockets, settings->admin, ADMIN_BACKLOG, false, err);
+    }
+    if (rc != GYRE_OK) {
+        return gyre__plan_blame(plan, "admin", rc, err);
+    }
+    plan->pool = find_pool(proxy, plan->name);
+    if (plan->pool != NULL) {
+        return gyre__plan_fits(plan, plan->pool, err);
+    }
+    rc = add_loops(proxy, settings->workers, err);
+    if (rc == GYRE_OK) {
+        rc = gyre__pool_new(&plan->pool, plan->name, settings, proxy->control, proxy->loops, err);
+    }
+    plan->is_new = rc == GYRE_OK;
+    return rc;
+}
+
+static void carry_out(gyre__proxy *proxy, const gyre__pool_plan *plan)
+{
+    gyre__pool *const pool = plan->pool;
+    if (plan->is_new) {
+        pool->follows = plan->follows;
+        LL_APPEND(proxy->subject.pools, pool);
+    }
+    gyre__pool_configure(pool, &plan->settings);
+    if (pool->door == NULL) {
+        gyre__door_open(pool, gyre__sockets_find(proxy->sockets, pool->settings.listen)->fd);
+        gyre__log(GYRE__NOTICE, pool->name, "serving %s clients on %s", pool->control->protocol->name,
+                  pool->settings.listen);
+    }
+    if (plan->map == NULL || (plan->follows && !plan->is_new)) {
+        return;
+    }
+    const char *warning;
+    for (size_t i = 0; (warning = gyre_map_warning(plan->map->map, i)) != NULL; i++) {
+        gyre__log(GYRE__WARNING, pool->name, "%s", warning);
+    }
+    pool->driver->offer(pool->driver_state, plan->map, plan->is_new ? GYRE__AT_START : GYRE__ON_RELOAD);
+}
+
+/* Retires the pools that have no plan, and frees any address that is changing hands. */
+static void make_way(gyre__proxy *proxy, const gyre__pool_plan *plans, size_t count)
+{
+    for (gyre__pool *pool = proxy->subject.pools; pool != NULL; pool = pool->next) {
+        size_t i = 0;
+        while (i < count && plans[i].pool != pool) {
+            i++;
+        }
+        if (i == count && !pool->retired) {
+            gyre__log(GYRE__NOTICE, pool->name, "finishing the requests in flight");
+            gyre__pool_retire(pool);
+        } else if (i < count && strcmp(plans[i].settings.listen, pool->settings.listen) != 0) {
+            gyre__door_close(pool);
+        }
+    }
+    event_active(proxy->reap, EV_TIMEOUT, 0);
+}
+
+int gyre__proxy_configure(gyre__proxy *proxy, const gyre__cluster *clusters, size_t count, gyre_error *err)
+{
+    if (proxy->stopping) {
+        return gyre__fail(err, GYRE_EINVAL, "the proxy is stopping");
+    }
+    gyre__pool_plan *plans;
+    int rc = gyre__plans_read(&plans, clusters, count, err);
+    for (size_t i = 0; rc == GYRE_OK && i < count; i++) {
+        rc = prepare(proxy, &plans[i], err);
+    }
+    if (rc == GYRE_OK) {
+        make_way(proxy, plans, count);
+    }
+    for (size_t i = 0; plans != NULL && i < count; i++) {
+        if (rc == GYRE_OK) {
+            carry_out(proxy, &plans[i]);
+        } else if (plans[i].is_new) {
+            gyre__pool_free(plans[i].pool);
+        }
+    }
+    gyre__sockets_settle(&proxy->sockets, proxy->control, &proxy->subject);
+    gyre__plans_free(plans, count);
+    return rc;
+}
+
+int gyre__proxy_offer(gyre__proxy *proxy, const char *pool, gyre_map *map, gyre_error *err)
+{
+    gyre__held_map *held;
+    const int rc = gyre__held_map_new(&held, map, err);
+    if (rc != GYRE_OK) {
+        return rc;
+    }
+    gyre__pool *const found = find_pool(proxy, pool);
+    if (found != NULL) {
+        found->driver->offer(found->driver_state, held, GYRE__FOLLOWED);
+    }
+    gyre__held_map_release(held);
+    return found != NULL ? GYRE_OK : gyre__fail(err, GYRE_EINVAL, "there is no pool \"%s\"", pool);
+}
+
+void gyre__proxy_confirm(gyre__proxy *proxy, const char *pool, int64_t when)
+{
+    gyre__pool *const found = find_pool(proxy, pool);
+    if (found != NULL) {
+        found->confirmed_at = when;
+    }
+}
+
+int gyre__proxy_serve_stats(gyre__proxy *proxy, const char *address, gyre_error *err)
+{
+    const int rc = gyre__listen(&proxy->stats_fd, address, ADMIN_BACKLOG, false, err);
+    if (rc != GYRE_OK) {
+        return rc;
+    }
+    proxy->stats = gyre__stats_port_new(proxy->control, proxy->stats_fd, &proxy->subject);
+    if (proxy->stats == NULL) {
+        gyre__unlisten(proxy->stats_fd);
+        return gyre__no_memory(err);
+    }
+    return GYRE_OK;
+}
+
+void gyre__proxy_run(gyre__proxy *proxy)
+{
+    gyre__loop_run(proxy->control);
+}
+
+void gyre__proxy_stop(gyre__proxy *proxy)
+{
+    proxy->stopping = true;
+    make_way(proxy, NULL, 0);
+    /* At once, so that a successor can listen while this one finishes. */
+    gyre__sockets_settle(&proxy->sockets, proxy->control, &proxy->subject);
+    close_stats(proxy);
+}
