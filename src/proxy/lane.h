@@ -29,6 +29,7 @@ struct gyre__lane {
     gyre__settings settings;
     const struct gyre__protocol *protocol;
     void *driver_data;
+    uint64_t grace; /* Microseconds in which a request sent under a lease must run; 0 for any. */
     uint64_t first_lease; /* UINT64_MAX, unless the driver changes it. */
 
     gyre__view view;

@@ -245,8 +245,8 @@ static void flush(gyre__link *link)
         return;
     }
     /* A proxy that was frozen must not, when it resumes, send what it routed long ago. */
-    const uint64_t now = gyre__clock(), timeout = timeout_of(link);
-    if (lane->settings.warm && now - link->unsent_since > (timeout != 0 ? timeout : GYRE__PATIENCE)) {
+    const uint64_t now = gyre__clock();
+    if (lane->grace != 0 && now - link->unsent_since > lane->grace) {
         drop(link, "timed out before the request was sent");
         return;
     }

@@ -220,10 +220,7 @@ void gyre__request_fail(gyre__request *request, const char *why)
 /* A reply may be outdated if the map could have changed without this proxy's consent. */
 static bool outlived_lease(const gyre__server *server, uint64_t sent_at, uint64_t now)
 {
-    const uint64_t timeout = server->lane->settings.timeout * 1000;
-    return server->lease_until != UINT64_MAX &&
-           (now >= server->lease_until ||
-            now - sent_at > (timeout > GYRE__PATIENCE ? timeout : GYRE__PATIENCE));
+    return now >= server->lease_until && now - sent_at > server->lane->grace;
 }
 
 static void on_reply(gyre__call *call, const gyre__reply *reply)
