@@ -5,4 +5,7 @@
 int gyre__cli_dht(int argc, char **argv);
 int gyre__cli_keygen(int argc, char **argv);
 
+int gyre__cli_proxy(int argc, char **argv);
+int gyre__cli_status(int argc, char **argv);
+
 #endif

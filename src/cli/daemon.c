@@ -65,7 +65,8 @@ void gyre__daemon_remove_pid(const char *path)
 {
     /* Unless a successor has already written its own, or the path is a device. */
     gyre__text text = {0};
-    if (gyre__file_read(&text, path, 24, NULL) == GYRE_OK && strtol(text.data, NULL, 10) == getpid()) {
+    if (gyre__file_read(&text, path, 24, NULL) == GYRE_OK &&
+        strtol(text.data, NULL, 10) == getpid()) {
         unlink(path);
     }
     gyre__text_free(&text);

@@ -23,6 +23,8 @@ static int version(int argc, char **argv)
 static const gyre__command commands[] = {
     {"dht", gyre__cli_dht, "run, query or simulate a BitTorrent DHT node"},
     {"keygen", gyre__cli_keygen, "make a key for signing maps and values"},
+    {"proxy", gyre__cli_proxy, "serve memcached or Redis clients from a pool of servers"},
+    {"status", gyre__cli_status, "show a running proxy, or follow its handoff"},
     {"version", version, "print the version"},
     {0},
 };

@@ -1,10 +1,10 @@
+#include "proxy/proxy.h"
 #include "base/file.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/daemon.h"
 #include "import/import.h"
 #include "proxy/log.h"
-#include "proxy/proxy.h"
 
 #include <event2/event.h>
 #include <signal.h>
@@ -52,7 +52,8 @@ static int load_file(gyre__pools *pools, const char *path, bool twemproxy, gyre_
     if (rc == GYRE_OK && is_twemproxy(&source, twemproxy)) {
         rc = gyre__import_twemproxy(pools, path, &source, err);
         rc = rc == GYRE_OK ? rc : gyre__in_file(err, rc, path);
-    } else if (rc == GYRE_OK && (rc = gyre__pools_add(&cluster, pools, path, NULL, 0, err)) == GYRE_OK) {
+    } else if (rc == GYRE_OK &&
+               (rc = gyre__pools_add(&cluster, pools, path, NULL, 0, err)) == GYRE_OK) {
         gyre__cluster_free(cluster);
         rc = gyre__cluster_parse(cluster, path, source.data, source.len, err);
     }
@@ -150,7 +151,8 @@ static int serve(session *s)
         status = gyre__daemon_write_pid(s->pid_file);
     }
     if (status == GYRE__EXIT_OK) {
-        gyre__log(GYRE__NOTICE, NULL, "gyre " GYRE_VERSION " is ready, as process %d", (int)getpid());
+        gyre__log(GYRE__NOTICE, NULL, "gyre " GYRE_VERSION " is ready, as process %d",
+                  (int)getpid());
         if (parent >= 0) {
             gyre__daemon_ready(parent, s->log_file != NULL);
         }
@@ -191,25 +193,32 @@ int gyre__cli_proxy(int argc, char **argv)
 {
     session s = {.verbosity = GYRE__NOTICE};
     const gyre__option options[] = {
-        {"conf-file", "FILE", "serve the pools of a nutcracker.yml", 'c', .text = &s.twemproxy_file},
+        {"conf-file", "FILE", "serve the pools of a nutcracker.yml", 'c',
+         .text = &s.twemproxy_file},
         {"test-conf", NULL, "check the files and exit", 't', .flag = &s.test},
         {"daemonize", NULL, "go into the background", 'd', .flag = &s.daemonize},
         {"output", "FILE", "log here; SIGHUP opens it again", 'o', .text = &s.log_file},
         {"pid-file", "FILE", "write the process id here", 'p', .text = &s.pid_file},
-        {"verbose", "N", "log 3 errors, 4 warnings, 5 notices (the default), 6 more", 'v', .number = &s.verbosity, .max = MOST_VERBOSE},
-        {"stats-port", "N", "serve twemproxy's JSON statistics (with -c: 22222)", 's', .number = &s.stats_port, .min = 1, .max = 65535},
+        {"verbose", "N", "log 3 errors, 4 warnings, 5 notices (the default), 6 more", 'v',
+         .number = &s.verbosity, .max = MOST_VERBOSE},
+        {"stats-port", "N", "serve twemproxy's JSON statistics (with -c: 22222)", 's',
+         .number = &s.stats_port, .min = 1, .max = 65535},
         {"stats-addr", "HOST", "where to serve them (127.0.0.1)", 'a', .text = &s.stats_host},
-        {"describe-stats", NULL, "explain those statistics and exit", 'D', .flag = &s.describe_stats},
-        {"stats-interval", "N", "ignored: statistics are always current", 'i', .number = &s.ignored, .max = INT32_MAX},
-        {"mbuf-size", "N", "ignored: buffers size themselves", 'm', .number = &s.ignored, .max = INT32_MAX},
+        {"describe-stats", NULL, "explain those statistics and exit", 'D',
+         .flag = &s.describe_stats},
+        {"stats-interval", "N", "ignored: statistics are always current", 'i', .number = &s.ignored,
+         .max = INT32_MAX},
+        {"mbuf-size", "N", "ignored: buffers size themselves", 'm', .number = &s.ignored,
+         .max = INT32_MAX},
         {"version", NULL, "print the version and exit", 'V', .flag = &s.version},
         {0},
     };
     const gyre__usage usage = {
         .command = "proxy",
         .synopsis = "FILE... | -c nutcracker.yml",
-        .about = "Serves memcached or Redis clients from a pool of servers, one pool for each FILE.\n"
-                 "SIGHUP reads the files again. SIGTERM finishes the requests in flight and exits.",
+        .about =
+            "Serves memcached or Redis clients from a pool of servers, one pool for each FILE.\n"
+            "SIGHUP reads the files again. SIGTERM finishes the requests in flight and exits.",
         .example = "gyre proxy cluster.yml",
         .options = options,
         .max_operands = SIZE_MAX,

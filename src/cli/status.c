@@ -49,8 +49,9 @@ static int fetch(json_t **out, const char *admin, gyre_error *err)
     *out = rc == GYRE_OK ? json_loadb(body.data, body.len, 0, NULL) : NULL;
     gyre__text_free(&body);
     if (rc == GYRE_EINVAL || (rc == GYRE_OK && !json_is_array(json_object_get(*out, "pools")))) {
-        rc = gyre__fail(err, GYRE_EINVAL,
-                        "%s is not a proxy's admin endpoint; give the address in its `admin` setting", admin);
+        rc = gyre__fail(
+            err, GYRE_EINVAL,
+            "%s is not a proxy's admin endpoint; give the address in its `admin` setting", admin);
     }
     return rc;
 }
@@ -58,7 +59,8 @@ static int fetch(json_t **out, const char *admin, gyre_error *err)
 static void put_progress(gyre__text *out, const json_t *pool, bool bar)
 {
     const json_t *const handoff = json_object_get(pool, "handoff");
-    const int64_t moved = number_of(handoff, "keys_moved"), all = number_of(handoff, "keys_to_move");
+    const int64_t moved = number_of(handoff, "keys_moved"),
+                  all = number_of(handoff, "keys_to_move");
     const double done = all <= 0 ? 0 : moved >= all ? 1 : (double)moved / (double)all;
     put_plain(out, text_of(pool, "name"), 0);
     gyre__text_put(out, ": ");
@@ -82,7 +84,8 @@ static void put_progress(gyre__text *out, const json_t *pool, bool bar)
 
 static void put_hit_rate(gyre__text *out, const json_t *object, int width)
 {
-    const double hits = (double)number_of(object, "hits"), reads = hits + (double)number_of(object, "misses");
+    const double hits = (double)number_of(object, "hits"),
+                 reads = hits + (double)number_of(object, "misses");
     if (reads > 0) {
         gyre__text_printf(out, "%*.1f%%", width > 0 ? width - 1 : 0, 100 * hits / reads);
     } else {
@@ -98,7 +101,8 @@ static void put_nodes(gyre__text *out, const json_t *nodes)
         const size_t len = strlen(text_of(node, "name"));
         width = len > width ? len : width;
     }
-    gyre__text_printf(out, "  %-*s %12s %9s %8s  state\n", (int)width, "node", "requests", "hit rate", "errors");
+    gyre__text_printf(out, "  %-*s %12s %9s %8s  state\n", (int)width, "node", "requests",
+                      "hit rate", "errors");
     for (i = 0; (node = json_array_get(nodes, i)) != NULL; i++) {
         gyre__text_put(out, "  ");
         put_plain(out, text_of(node, "name"), (int)width);
@@ -116,7 +120,8 @@ static void put_nodes(gyre__text *out, const json_t *nodes)
 static void put_pool(gyre__text *out, const json_t *pool)
 {
     const json_t *const handoff = json_object_get(pool, "handoff");
-    if (is_stable(pool) && number_of(handoff, "finished") == 0 && text_of(handoff, "message")[0] == '\0') {
+    if (is_stable(pool) && number_of(handoff, "finished") == 0 &&
+        text_of(handoff, "message")[0] == '\0') {
         put_plain(out, text_of(pool, "name"), 0);
         gyre__text_put(out, ": stable");
     } else {
@@ -128,12 +133,14 @@ static void put_pool(gyre__text *out, const json_t *pool)
     put_plain(out, text_of(pool, "listen"), 0);
     gyre__text_printf(out, ", map version %" PRId64, number_of(pool, "version"));
     if (number_of(pool, "confirmed_at") != 0) {
-        gyre__text_printf(out, " (confirmed %" PRId64 " s ago)", time(NULL) - number_of(pool, "confirmed_at"));
+        gyre__text_printf(out, " (confirmed %" PRId64 " s ago)",
+                          time(NULL) - number_of(pool, "confirmed_at"));
     } else if (flag_of(pool, "follows")) {
         gyre__text_put(out, " (not confirmed in the DHT)");
     }
-    gyre__text_printf(out, "\n  clients %" PRId64 ", requests %" PRId64 ", errors %" PRId64 ", hit rate ",
-                      number_of(pool, "clients"), number_of(pool, "requests"), number_of(pool, "errors"));
+    gyre__text_printf(
+        out, "\n  clients %" PRId64 ", requests %" PRId64 ", errors %" PRId64 ", hit rate ",
+        number_of(pool, "clients"), number_of(pool, "requests"), number_of(pool, "errors"));
     put_hit_rate(out, pool, 0);
     gyre__text_put(out, "\n\n");
     put_nodes(out, json_object_get(pool, "nodes"));
@@ -160,7 +167,8 @@ static const json_t *find_busy(const json_t *status)
 {
     const json_t *pool;
     size_t i = 0;
-    while ((pool = json_array_get(json_object_get(status, "pools"), i++)) != NULL && is_stable(pool)) {
+    while ((pool = json_array_get(json_object_get(status, "pools"), i++)) != NULL &&
+           is_stable(pool)) {
     }
     return pool;
 }
@@ -191,7 +199,8 @@ static int wait_until_stable(json_t **status, const char *admin, gyre_error *err
                             text_of(pool, "name"), text_of(handoff, "message"));
             break;
         }
-        show_progress(pool, terminal, polls % LINE_EVERY_POLLS == 0 || strcmp(phase, text_of(pool, "phase")) != 0);
+        show_progress(pool, terminal,
+                      polls % LINE_EVERY_POLLS == 0 || strcmp(phase, text_of(pool, "phase")) != 0);
         snprintf(phase, sizeof phase, "%s", text_of(pool, "phase"));
         nanosleep(&(struct timespec){0, POLL_NS}, NULL);
         json_decref(*status);
@@ -207,7 +216,8 @@ int gyre__cli_status(int argc, char **argv)
     const gyre__usage usage = {
         .command = "status",
         .synopsis = "ADMIN",
-        .about = "Shows a running proxy's pools and servers. ADMIN is the address in its `admin` setting.",
+        .about = "Shows a running proxy's pools and servers. ADMIN is the address in its `admin` "
+                 "setting.",
         .example = "gyre status 127.0.0.1:22280 --wait",
         .options =
             (const gyre__option[]){
@@ -226,7 +236,8 @@ int gyre__cli_status(int argc, char **argv)
     const bool url = strncmp(given, "http://", strlen("http://")) == 0;
     given += url ? strlen("http://") : given[0] == ':';
     char admin[320];
-    snprintf(admin, sizeof admin, "%s%.*s", given[strspn(given, "0123456789")] == '\0' ? "127.0.0.1:" : "",
+    snprintf(admin, sizeof admin, "%s%.*s",
+             given[strspn(given, "0123456789")] == '\0' ? "127.0.0.1:" : "",
              (int)strcspn(given, url ? "/" : ""), given);
     gyre__address address;
     gyre_error err;

@@ -40,9 +40,11 @@ static const struct {
     {"handoff", TEXT},
 };
 
-static int add_setting(gyre__yaml *proxy, const char *key, const char *text, uint32_t line, gyre_error *err)
+static int add_setting(gyre__yaml *proxy, const char *key, const char *text, uint32_t line,
+                       gyre_error *err)
 {
-    return gyre__yaml_add(proxy, GYRE__SCALAR, key, text, line) != NULL ? GYRE_OK : gyre__no_memory(err);
+    return gyre__yaml_add(proxy, GYRE__SCALAR, key, text, line) != NULL ? GYRE_OK
+                                                                        : gyre__no_memory(err);
 }
 
 /* The digits after the last colon; NULL unless they are a number from 1 to `max`. */
@@ -50,7 +52,8 @@ static const char *last_number(const char *text, uint64_t max)
 {
     const char *const colon = strrchr(text, ':');
     uint64_t number = 0;
-    return colon != NULL && colon > text && gyre__parse_u64(colon + 1, strlen(colon + 1), max, &number) && number > 0
+    return colon != NULL && colon > text &&
+                   gyre__parse_u64(colon + 1, strlen(colon + 1), max, &number) && number > 0
                ? colon + 1
                : NULL;
 }
@@ -72,7 +75,8 @@ static int add_server(gyre_spec *spec, const gyre__yaml *entry, char *text, gyre
                              "a weight of 1 or more, and then one space and a name if it has one",
                              entry->text);
     }
-    const int rc = gyre__spec_add_node(spec, space != NULL ? space + 1 : NULL, text, entry->line, err);
+    const int rc =
+        gyre__spec_add_node(spec, space != NULL ? space + 1 : NULL, text, entry->line, err);
     if (rc != GYRE_OK || strcmp(weight, "1") == 0) {
         return rc;
     }
@@ -101,8 +105,9 @@ static int add_servers(gyre_spec *spec, const gyre__yaml *list, gyre_error *err)
 static int refuse_key(const gyre__yaml *member, gyre_error *err)
 {
     if (member->kind == GYRE__SCALAR && strcmp(member->key, "protocol") == 0) {
-        return gyre__fail_at(err, GYRE_EINVAL, member->line,
-                             "unknown key \"protocol\"; in this format, write \"redis: true\" or \"redis: false\"");
+        return gyre__fail_at(
+            err, GYRE_EINVAL, member->line,
+            "unknown key \"protocol\"; in this format, write \"redis: true\" or \"redis: false\"");
     }
     const char *names[GYRE__COUNT(keys) + 1] = {0};
     for (size_t i = 0; i < GYRE__COUNT(keys); i++) {
@@ -139,14 +144,16 @@ static int add_member(gyre_spec *spec, gyre__yaml *proxy, const gyre__yaml *memb
 
 static int add_pool(gyre__cluster *cluster, const gyre__yaml *pool, gyre_error *err)
 {
-    gyre__yaml *const proxy = gyre__yaml_add(&cluster->root, GYRE__MAPPING, "proxy", NULL, pool->line);
+    gyre__yaml *const proxy =
+        gyre__yaml_add(&cluster->root, GYRE__MAPPING, "proxy", NULL, pool->line);
     if (proxy == NULL) {
         return gyre__no_memory(err);
     }
     const gyre__yaml *const protocol = gyre__yaml_get(pool, "redis");
     bool redis = false;
     int rc = gyre__yaml_bool(protocol, &redis, err);
-    rc = rc == GYRE_OK ? gyre__spec_set(cluster->spec, "algorithm", "twemproxy", pool->line, err) : rc;
+    rc = rc == GYRE_OK ? gyre__spec_set(cluster->spec, "algorithm", "twemproxy", pool->line, err)
+                       : rc;
     if (rc == GYRE_OK) {
         rc = add_setting(proxy, "protocol", redis ? "redis" : "memcached",
                          protocol != NULL ? protocol->line : pool->line, err);
@@ -166,7 +173,8 @@ static int add_pool(gyre__cluster *cluster, const gyre__yaml *pool, gyre_error *
     return rc == GYRE_OK ? add_servers(cluster->spec, servers, err) : rc;
 }
 
-int gyre__import_twemproxy(gyre__pools *pools, const char *path, const gyre__text *source, gyre_error *err)
+int gyre__import_twemproxy(gyre__pools *pools, const char *path, const gyre__text *source,
+                           gyre_error *err)
 {
     gyre__yaml root;
     int rc = gyre__yaml_parse(&root, source->data, source->len, err);
@@ -174,14 +182,17 @@ int gyre__import_twemproxy(gyre__pools *pools, const char *path, const gyre__tex
         return rc;
     }
     if (root.kind != GYRE__MAPPING || root.count == 0) {
-        rc = gyre__fail_at(err, GYRE_EINVAL, 1, "there is no pool; give a name, and under it `listen` and `servers`");
+        rc = gyre__fail_at(err, GYRE_EINVAL, 1,
+                           "there is no pool; give a name, and under it `listen` and `servers`");
     }
     for (uint32_t i = 0; rc == GYRE_OK && i < root.count; i++) {
         const gyre__yaml *const pool = &root.members[i];
         gyre__cluster *cluster = NULL;
         if (pool->kind != GYRE__MAPPING) {
-            rc = gyre__fail_at(err, GYRE_EINVAL, pool->line,
-                               "\"%s\" should be a pool, with `listen` and `servers` indented under it", pool->key);
+            rc = gyre__fail_at(
+                err, GYRE_EINVAL, pool->line,
+                "\"%s\" should be a pool, with `listen` and `servers` indented under it",
+                pool->key);
         } else {
             rc = gyre__pools_add(&cluster, pools, path, pool->key, pool->line, err);
         }

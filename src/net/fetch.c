@@ -43,7 +43,8 @@ static int connect_to(int *fd, const char *address, gyre_error *err)
     gyre__dial_cancel(result.done ? NULL : dial);
     gyre__loop_free(loop);
     *fd = result.fd;
-    return *fd >= 0 ? GYRE_OK : gyre__fail(err, GYRE_EIO, "cannot reach %s: %s", address, result.error);
+    return *fd >= 0 ? GYRE_OK
+                    : gyre__fail(err, GYRE_EIO, "cannot reach %s: %s", address, result.error);
 }
 
 static int read_answer(gyre__text *answer, int fd, const char *address, gyre_error *err)
@@ -79,7 +80,8 @@ int gyre__fetch(gyre__text *body, const char *address, const char *path, gyre_er
     rc = read_answer(&answer, fd, address, err);
     close(fd);
     const char *const end = answer.len > 12 ? strstr(answer.data, "\r\n\r\n") : NULL;
-    if (rc == GYRE_OK && (end == NULL || strncmp(answer.data + strlen("HTTP/1.0"), " 200", 4) != 0)) {
+    if (rc == GYRE_OK &&
+        (end == NULL || strncmp(answer.data + strlen("HTTP/1.0"), " 200", 4) != 0)) {
         rc = gyre__fail(err, GYRE_EINVAL, "%s has no %s", address, path);
     } else if (rc == GYRE_OK) {
         gyre__text_put(body, end + 4);

@@ -49,7 +49,7 @@ static void take_requests(gyre__client *client)
             return;
         }
         if (!gyre__request_reserve(lane, 1)) {
-            gyre__client_close(client);
+            gyre__client_hang_up(client);
             return;
         }
         client->gave_up = false;
@@ -66,10 +66,11 @@ static void take_requests(gyre__client *client)
             break;
         case GYRE__LATER:
             if (client->quitting) {
-return;
-}
-client->waiting = true;
-            client->waiting_since = client->waiting_since != 0 ? client->waiting_since : lane->loop->now;
+                return;
+            }
+            client->waiting = true;
+            client->waiting_since =
+                client->waiting_since != 0 ? client->waiting_since : lane->loop->now;
             DL_APPEND2(lane->waiting, client, prev_waiting, next_waiting);
             break;
         }
@@ -87,7 +88,7 @@ static gyre__io receive(gyre__client *client)
     } else if (result == GYRE__ENDED) {
         client->ended = true;
     } else if (result == GYRE__BROKEN) {
-        gyre__client_close(client);
+        gyre__client_hang_up(client);
     }
     return result;
 }
@@ -110,10 +111,10 @@ static void consider_closing(gyre__client *client)
 {
     const bool drained = client->lane->draining && gyre__buffer_len(&client->stream.in) == 0;
     if (client->ended && (client->hungry || client->quitting)) {
-        gyre__client_close(client);
+        gyre__client_hang_up(client);
     } else if (drained) {
         if (client->quitting || receive(client) != GYRE__MOVED) {
-            gyre__client_close(client);
+            gyre__client_hang_up(client);
         }
         gyre__client_stir(client);
     } else if (client->quitting && !client->shut) {
@@ -129,7 +130,7 @@ static void flush(gyre__client *client)
     const bool was_full = gyre__buffer_len(&stream->out) >= GYRE__OUTPUT_LIMIT;
     const gyre__io result = gyre__stream_write(stream);
     if (result == GYRE__BROKEN) {
-        gyre__client_close(client);
+        gyre__client_hang_up(client);
         return;
     }
     if (result == GYRE__MOVED) {
@@ -196,7 +197,7 @@ void gyre__client_new(gyre__lane *lane, int fd)
     lane->counters.clients++;
 }
 
-void gyre__client_close(gyre__client *client)
+void gyre__client_hang_up(gyre__client *client)
 {
     if (!client->stream.open) {
         return;
@@ -217,11 +218,11 @@ void gyre__client_tick(gyre__client *client)
 {
     gyre__stream_trim(&client->stream);
     if (client->lane->protocol->trim != NULL) {
- client->lane->protocol->trim(client);
-}
+        client->lane->protocol->trim(client);
+    }
     const bool stalled = client->ended && !client->stream.blocked;
     if ((stalled || client->shut) && ++client->idle_seconds > LINGER_SECONDS) {
-        gyre__client_close(client);
+        gyre__client_hang_up(client);
     }
 }
 
@@ -241,7 +242,8 @@ gyre__buffer *gyre__client_answer(gyre__client *client)
     if (client->first == NULL) {
         return &client->stream.out;
     }
-    gyre__request *const request = gyre__request_new(client, &(gyre__traits){0}, GYRE__VALUE_COST / 4);
+    gyre__request *const request =
+        gyre__request_new(client, &(gyre__traits){0}, GYRE__VALUE_COST / 4);
     request->taken_at = 0;
     request->done = true;
     client->unfinished--;

@@ -65,7 +65,7 @@ struct gyre__client {
 void gyre__client_new(gyre__lane *lane, int fd);
 
 /* Its requests still finish, and it is freed after them. */
-void gyre__client_close(gyre__client *client);
+void gyre__client_hang_up(gyre__client *client);
 
 /* For once a second. */
 void gyre__client_tick(gyre__client *client);

@@ -63,7 +63,8 @@ void gyre__detour_start_ready(gyre__client *client)
     for (int seen = 0; request != NULL && seen < MOST_STARTED; seen++) {
         gyre__request *const current = request;
         request = request->next_errand;
-        const bool blocked = (current->key_mask & (current->traits.writes ? touched : written)) != 0;
+        const bool blocked =
+            (current->key_mask & (current->traits.writes ? touched : written)) != 0;
         touched |= current->key_mask;
         written |= current->traits.writes ? current->key_mask : 0;
         if (current->started || blocked) {
@@ -103,7 +104,7 @@ void gyre__request_send(gyre__request *request, gyre__server *server, gyre__call
     gyre__link *const link = gyre__request_link(request, server);
     const gyre__protocol *const protocol = server->lane->protocol;
     call->replies = request->call.replies;
-if (request->traits.own_link && request->verdict != NULL) {
+    if (request->traits.own_link && request->verdict != NULL) {
         /* The outcome is settled, but the caller still expects an answer of the usual shape. */
         gyre__buffer *const out = gyre__link_queue(link, call);
         for (uint32_t i = 0; i < call->replies; i++) {

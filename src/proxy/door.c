@@ -100,7 +100,8 @@ void gyre__door_open(gyre__pool *pool, int fd)
     getrlimit(RLIMIT_NOFILE, &files);
     pool->door = malloc(sizeof *pool->door);
     if (pool->door != NULL) {
-        *pool->door = (door){.pool = pool, .fd = fd, .fd_ceiling = files.rlim_cur - files.rlim_cur / 8};
+        *pool->door =
+            (door){.pool = pool, .fd = fd, .fd_ceiling = files.rlim_cur - files.rlim_cur / 8};
         gyre__loop_call(pool->workers[0]->loop, start, pool->door);
     }
     if (pool->door == NULL || pool->door->acceptor == NULL) {

@@ -132,8 +132,10 @@ static void find_condemned(gyre__lane *lane, void *context)
     ejector->handing_off = lane->detour != NULL;
     for (gyre__server *server = lane->servers; server != NULL; server = server->hh.next) {
         if (server->condemned) {
-            gyre__standing *const standing = gyre__eject_log_standing(&ejector->log, server->address, true);
-            const gyre__server *const watched = gyre__server_find(ejector->pool->control, server->address);
+            gyre__standing *const standing =
+                gyre__eject_log_standing(&ejector->log, server->address, true);
+            const gyre__server *const watched =
+                gyre__server_find(ejector->pool->control, server->address);
             if (standing != NULL && watched != NULL && !ejector->handing_off) {
                 standing->to_be_ejected = true;
             }
@@ -209,7 +211,8 @@ static void drain(gyre__ejector *ejector)
 static void advance(gyre__ejector *ejector)
 {
     gyre__pool *const pool = ejector->pool;
-    if (pool == NULL || pool->control->closed || pool->control->view.map == NULL || ejector->log.pending > 0) {
+    if (pool == NULL || pool->control->closed || pool->control->view.map == NULL ||
+        ejector->log.pending > 0) {
         return;
     }
     if (ejector->stage == IDLE) {
@@ -220,7 +223,8 @@ static void advance(gyre__ejector *ejector)
     }
     if (ejector->stage == CLEANING &&
         (ejector->log.failed ||
-         gyre__eject_log_clean(&ejector->log, pool->control, ejector->next != NULL ? ejector->next : pool->map->map))) {
+         gyre__eject_log_clean(&ejector->log, pool->control,
+                               ejector->next != NULL ? ejector->next : pool->map->map))) {
         conclude(ejector, !ejector->log.failed);
     }
     if (ejector->stage != IDLE || ejector->live != NULL) {

@@ -81,7 +81,8 @@ bool gyre__eject_log_add(gyre__eject_log *log, const gyre__lane *lane, gyre_byte
                          const char *home, const char *stand_in)
 {
     pthread_mutex_lock(&log->lock);
-    gyre__standing *const at[COPIES] = {standing_of(log, home, true), standing_of(log, stand_in, true)};
+    gyre__standing *const at[COPIES] = {standing_of(log, home, true),
+                                        standing_of(log, stand_in, true)};
     written *const entry = find_or_add(log, lane, key, at);
     if (entry != NULL) {
         entry->dirty[HOME] = entry->dirty[STAND_IN] = true;
@@ -112,7 +113,8 @@ static void on_deleted(gyre__call *call, const gyre__reply *reply)
     const gyre__deletion *const deletion = GYRE__OWNER(call, gyre__deletion, call);
     gyre__eject_log *const log = deletion->log;
     written *const entry = deletion->written;
-    if (reply->error != NULL || gyre__resp_is_error(reply->bytes) || gyre__mc_is_error(reply->bytes)) {
+    if (reply->error != NULL || gyre__resp_is_error(reply->bytes) ||
+        gyre__mc_is_error(reply->bytes)) {
         log->failed |= deletion->vital;
     } else {
         pthread_mutex_lock(&log->lock);
@@ -127,7 +129,8 @@ static void on_deleted(gyre__call *call, const gyre__reply *reply)
     }
 }
 
-static void clean_entry(gyre__eject_log *log, gyre__lane *control, const gyre_map *next, written *entry)
+static void clean_entry(gyre__eject_log *log, gyre__lane *control, const gyre_map *next,
+                        written *entry)
 {
     const gyre_bytes key = {entry->key, entry->len};
     gyre__server *const *const servers = control->view.servers;
@@ -146,8 +149,10 @@ static void clean_entry(gyre__eject_log *log, gyre__lane *control, const gyre_ma
         entry->dirty[copy] &= server != NULL && server->holders > 0;
         if (server != NULL && entry->dirty[copy] && !entry->at[copy]->to_be_ejected) {
             gyre__deletion *const deletion = &log->deletions[log->pending++];
-            *deletion = (gyre__deletion){{.done = on_deleted, .replies = 1}, log, entry, copy, server == target};
-            control->protocol->put_delete(gyre__link_queue(gyre__server_link(server), &deletion->call), key);
+            *deletion = (gyre__deletion){
+                {.done = on_deleted, .replies = 1}, log, entry, copy, server == target};
+            control->protocol->put_delete(
+                gyre__link_queue(gyre__server_link(server), &deletion->call), key);
         }
     }
     if (!entry->dirty[HOME] && !entry->dirty[STAND_IN]) {

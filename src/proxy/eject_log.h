@@ -8,7 +8,7 @@
 /* What the ejector knows of an address. It lasts as long as the log. */
 typedef struct gyre__standing {
     gyre__ejection state;
-    bool to_be_ejected; /* In the placement that is being prepared. */
+    bool to_be_ejected;              /* In the placement that is being prepared. */
     uint64_t ejected_when, retry_at; /* By gyre__clock(). */
     UT_hash_handle hh;
     char address[];
@@ -38,7 +38,7 @@ typedef struct gyre__eject_log {
     gyre__deletion *deletions;
     uint32_t pending;
     void (*cleaned)(struct gyre__eject_log *log); /* Called when `pending` falls to 0. */
-    bool failed; /* A vital deletion has. */
+    bool failed;                                  /* A vital deletion has. */
 } gyre__eject_log;
 
 /* NULL if there is none and it is not to be made, or without memory. */

@@ -32,7 +32,8 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     for (gyre__client *client = lane->clients; client != NULL; client = client->next) {
         gyre__client_tick(client);
     }
-    gyre__request_trim(lane, lane->counters.requests == lane->requests_at_tick ? 0 : SPARE_REQUESTS);
+    gyre__request_trim(lane,
+                       lane->counters.requests == lane->requests_at_tick ? 0 : SPARE_REQUESTS);
     lane->requests_at_tick = lane->counters.requests;
     trim_list(&lane->args);
     trim_list(&lane->keys);
@@ -70,7 +71,7 @@ void gyre__lane_close(gyre__lane *lane)
     lane->closed = true;
     event_del(lane->tick);
     for (gyre__client *client = lane->clients; client != NULL; client = client->next) {
-        gyre__client_close(client);
+        gyre__client_hang_up(client);
     }
     for (gyre__server *server = lane->servers; server != NULL; server = server->hh.next) {
         gyre__server_disconnect(server);

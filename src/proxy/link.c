@@ -107,7 +107,8 @@ static void take_reply(gyre__link *link)
     if (link->greetings == 0 && ++link->replies < call->replies) {
         return;
     }
-    const gyre__reply reply = {.bytes = {gyre__buffer_data(in), link->span}, .values = link->values};
+    const gyre__reply reply = {.bytes = {gyre__buffer_data(in), link->span},
+                               .values = link->values};
     link->span = link->replies = link->values = 0;
     if (link->greetings > 0) {
         const char *const error = link->server->lane->protocol->check_greeting(reply.bytes);
@@ -203,7 +204,8 @@ static void on_dialled(void *context, int fd, const char *error)
         gyre__buffer greeting = {0};
         link->greetings = lane->protocol->greet(&lane->settings, link->resp3, &greeting);
         const gyre_bytes bytes = gyre__buffer_bytes(&greeting);
-        if (greeting.failed || send(fd, bytes.data, bytes.len, MSG_NOSIGNAL) != (ssize_t)bytes.len) {
+        if (greeting.failed ||
+            send(fd, bytes.data, bytes.len, MSG_NOSIGNAL) != (ssize_t)bytes.len) {
             fail_with_errno(link);
         }
         gyre__buffer_free(&greeting);
@@ -217,7 +219,8 @@ static void watch_time(gyre__link *link)
         return;
     }
     const uint64_t now = gyre__clock(), sent_at = link->first->sent_at;
-    const uint64_t deadline = (sent_at > link->heard_at ? sent_at : link->heard_at) + timeout_of(link);
+    const uint64_t deadline =
+        (sent_at > link->heard_at ? sent_at : link->heard_at) + timeout_of(link);
     if (deadline <= now) {
         link->server->counters.timeouts++;
         fail(link, "timed out", true);

@@ -27,7 +27,9 @@ void gyre__log(gyre__level level, const char *pool, const char *format, ...)
     struct tm parts;
     clock_gettime(CLOCK_REALTIME, &now);
     strftime(when, sizeof when, "%FT%T", gmtime_r(&now.tv_sec, &parts));
-    const char *const kind = level == GYRE__ERROR ? "error: " : level == GYRE__WARNING ? "warning: " : "";
+    const char *const kind = level == GYRE__ERROR     ? "error: "
+                             : level == GYRE__WARNING ? "warning: "
+                                                      : "";
     snprintf(line, sizeof line, "%s.%03ldZ %s%s%s%s", when, now.tv_nsec / 1000000, kind,
              pool != NULL ? pool : "", pool != NULL ? ": " : "", message);
     for (char *c = line; *c != '\0'; c++) {

@@ -4,7 +4,8 @@
 
 int gyre__plan_blame(const gyre__pool_plan *plan, const char *key, int code, gyre_error *err)
 {
-    const gyre__yaml *const node = gyre__yaml_get(gyre__yaml_get(&plan->cluster->root, "proxy"), key);
+    const gyre__yaml *const node =
+        gyre__yaml_get(gyre__yaml_get(&plan->cluster->root, "proxy"), key);
     if (err != NULL) {
         err->line = node != NULL ? node->line : 0;
     }
@@ -41,19 +42,22 @@ static int check_pair(const gyre__pool_plan *plan, const gyre__pool_plan *other,
 {
     const char *const listen = plan->settings.listen;
     if (plan > other && strcmp(plan->name, other->name) == 0) {
-        return gyre__fail(err, GYRE_EINVAL, "%s: the pool in %s is named \"%s\" too; give each its own `name`",
+        return gyre__fail(err, GYRE_EINVAL,
+                          "%s: the pool in %s is named \"%s\" too; give each its own `name`",
                           plan->cluster->path, other->cluster->path, plan->name);
     }
     if ((plan > other && strcmp(listen, other->settings.listen) == 0) ||
         strcmp(listen, other->settings.admin) == 0) {
-        const int rc = gyre__fail(err, GYRE_EINVAL, "pool \"%s\" uses %s already; choose another `listen`",
-                                  other->name, listen);
+        const int rc =
+            gyre__fail(err, GYRE_EINVAL, "pool \"%s\" uses %s already; choose another `listen`",
+                       other->name, listen);
         return gyre__plan_blame(plan, "listen", rc, err);
     }
     return GYRE_OK;
 }
 
-int gyre__plans_read(gyre__pool_plan **out, const gyre__cluster *clusters, size_t count, gyre_error *err)
+int gyre__plans_read(gyre__pool_plan **out, const gyre__cluster *clusters, size_t count,
+                     gyre_error *err)
 {
     gyre__pool_plan *const plans = *out = calloc(count + 1, sizeof *plans);
     if (plans == NULL) {
@@ -89,7 +93,8 @@ int gyre__plan_fits(const gyre__pool_plan *plan, const gyre__pool *pool, gyre_er
     if (key == NULL) {
         return GYRE_OK;
     }
-    const int rc = gyre__fail(err, GYRE_EINVAL, "`%s` cannot change while pool \"%s\" runs; restart the proxy",
-                              key, plan->name);
+    const int rc =
+        gyre__fail(err, GYRE_EINVAL, "`%s` cannot change while pool \"%s\" runs; restart the proxy",
+                   key, plan->name);
     return gyre__plan_blame(plan, key, rc, err);
 }

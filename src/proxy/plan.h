@@ -16,7 +16,8 @@ typedef struct gyre__pool_plan {
 } gyre__pool_plan;
 
 /* `*out` has an item for each cluster, and borrows them. It needs freeing even after a failure. */
-int gyre__plans_read(gyre__pool_plan **out, const gyre__cluster *clusters, size_t count, gyre_error *err);
+int gyre__plans_read(gyre__pool_plan **out, const gyre__cluster *clusters, size_t count,
+                     gyre_error *err);
 void gyre__plans_free(gyre__pool_plan *plans, size_t count);
 
 /* Fails if a running pool cannot take the plan. */

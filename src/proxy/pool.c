@@ -21,10 +21,12 @@ static void visit_lane(void *context)
     v->visit(v->lane, v->context);
 }
 
-void gyre__pool_each(gyre__pool *pool, void (*visit)(gyre__lane *lane, void *context), void *context)
+void gyre__pool_each(gyre__pool *pool, void (*visit)(gyre__lane *lane, void *context),
+                     void *context)
 {
     for (uint32_t i = 0; i < pool->worker_count; i++) {
-        gyre__loop_call(pool->workers[i]->loop, visit_lane, &(visiting){pool->workers[i], visit, context});
+        gyre__loop_call(pool->workers[i]->loop, visit_lane,
+                        &(visiting){pool->workers[i], visit, context});
     }
 }
 
@@ -179,7 +181,7 @@ static void find_clients(gyre__lane *lane, void *context)
 {
     const bool late = gyre__clock() - lane->pool->retired_at > DRAIN_US;
     for (gyre__client *client = lane->clients; late && client != NULL; client = client->next) {
-        gyre__client_close(client);
+        gyre__client_hang_up(client);
     }
     /* One that has gone stays on the list until its requests have finished. */
     *(bool *)context |= lane->clients != NULL && !late;

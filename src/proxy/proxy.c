@@ -199,8 +199,8 @@ static void carry_out(gyre__proxy *proxy, const gyre__pool_plan *plan)
     gyre__pool_configure(pool, &plan->settings);
     if (pool->door == NULL) {
         gyre__door_open(pool, gyre__sockets_find(proxy->sockets, pool->settings.listen)->fd);
-        gyre__log(GYRE__NOTICE, pool->name, "serving %s clients on %s", pool->control->protocol->name,
-                  pool->settings.listen);
+        gyre__log(GYRE__NOTICE, pool->name, "serving %s clients on %s",
+                  pool->control->protocol->name, pool->settings.listen);
     }
     if (plan->map == NULL || (plan->follows && !plan->is_new)) {
         return;
@@ -209,7 +209,8 @@ static void carry_out(gyre__proxy *proxy, const gyre__pool_plan *plan)
     for (size_t i = 0; (warning = gyre_map_warning(plan->map->map, i)) != NULL; i++) {
         gyre__log(GYRE__WARNING, pool->name, "%s", warning);
     }
-    pool->driver->offer(pool->driver_state, plan->map, plan->is_new ? GYRE__AT_START : GYRE__ON_RELOAD);
+    pool->driver->offer(pool->driver_state, plan->map,
+                        plan->is_new ? GYRE__AT_START : GYRE__ON_RELOAD);
 }
 
 /* Retires the pools that have no plan, and frees any address that is changing hands. */
@@ -230,7 +231,8 @@ static void make_way(gyre__proxy *proxy, const gyre__pool_plan *plans, size_t co
     event_active(proxy->reap, EV_TIMEOUT, 0);
 }
 
-int gyre__proxy_configure(gyre__proxy *proxy, const gyre__cluster *clusters, size_t count, gyre_error *err)
+int gyre__proxy_configure(gyre__proxy *proxy, const gyre__cluster *clusters, size_t count,
+                          gyre_error *err)
 {
     if (proxy->stopping) {
         return gyre__fail(err, GYRE_EINVAL, "the proxy is stopping");

@@ -92,7 +92,9 @@ static void adjust_window(gyre__client *client, uint32_t cost, size_t reply_len)
     size_t window = client->window + cost;
     if (reply_len > WINDOW_BYTES / GYRE__WIDEST_WINDOW * (size_t)cost) {
         const size_t fitting = WINDOW_BYTES * (size_t)cost / reply_len;
-        window = fitting < NARROWEST_WINDOW ? NARROWEST_WINDOW : fitting < window ? fitting : window;
+        window = fitting < NARROWEST_WINDOW ? NARROWEST_WINDOW
+                 : fitting < window         ? fitting
+                                            : window;
     }
     client->window = window < GYRE__WIDEST_WINDOW ? (uint32_t)window : GYRE__WIDEST_WINDOW;
 }
@@ -162,7 +164,8 @@ static void complete(gyre__request *request, const gyre__server *from, gyre_byte
     if (request->verdict != NULL && !request->failed) {
         gyre__buffer_put(direct ? &client->stream.out : &request->reply, request->verdict);
     } else if (!request->traits.noreply) {
-        lane->protocol->render(request, from, replies, direct ? &client->stream.out : &request->reply);
+        lane->protocol->render(request, from, replies,
+                               direct ? &client->stream.out : &request->reply);
     }
     whole->failed |= request->failed;
     if (whole != request && --whole->pending > 0) {
@@ -171,7 +174,8 @@ static void complete(gyre__request *request, const gyre__server *from, gyre_byte
     whole->done = true;
     client->unfinished--;
     lane->counters.errors += whole->failed;
-    count_latency(lane->counters.latency, &lane->counters.latency_sum, whole->taken_at, lane->loop->now);
+    count_latency(lane->counters.latency, &lane->counters.latency_sum, whole->taken_at,
+                  lane->loop->now);
     if (direct) {
         retire_first(client, replies.len);
     }

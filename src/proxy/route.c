@@ -11,7 +11,8 @@ static const char NO_MEMORY[] = "the proxy is out of memory";
 static gyre__route wait_or_refuse(gyre__client *client, const char *why)
 {
     const gyre__lane *const lane = client->lane;
-    const uint64_t limit = lane->settings.timeout != 0 ? lane->settings.timeout * 1000 : GYRE__PATIENCE;
+    const uint64_t limit =
+        lane->settings.timeout != 0 ? lane->settings.timeout * 1000 : GYRE__PATIENCE;
     if (client->waiting_since == 0 || lane->loop->now - client->waiting_since < limit) {
         return (gyre__route){.wait = true};
     }
@@ -47,14 +48,15 @@ static gyre__route without_lease(gyre__client *client, gyre__server *server)
 static inline gyre__route to_server(gyre__client *client, gyre__server *server)
 {
     if (server->condemned) {
- return wait_or_refuse(client, "the key's server is being ejected");
-}
+        return wait_or_refuse(client, "the key's server is being ejected");
+    }
     if (server->lease_until <= client->lane->loop->now) {
         return without_lease(client, server);
     }
     /* A busy link is rare, and the bytes in flight rule it out without a look at the link. */
     if (server->counters.in_flight_bytes > BACKLOG_LIMIT &&
-        gyre__link_backlog(gyre__server_link_for(server, client->id, client->resp3)) > BACKLOG_LIMIT) {
+        gyre__link_backlog(gyre__server_link_for(server, client->id, client->resp3)) >
+            BACKLOG_LIMIT) {
         return wait_or_refuse(client, "the server is not taking requests fast enough");
     }
     return (gyre__route){.server = server};
@@ -64,7 +66,8 @@ static gyre__route around_ejected(gyre__client *client, gyre_bytes key, uint32_t
 {
     gyre__lane *const lane = client->lane;
     const gyre__view *const view = &lane->view;
-    const uint32_t node = view->live != NULL ? gyre_map_locate(view->live, key.data, key.len) : owner;
+    const uint32_t node =
+        view->live != NULL ? gyre_map_locate(view->live, key.data, key.len) : owner;
     if (view->next != NULL && gyre_map_locate(view->next, key.data, key.len) != node) {
         return wait_or_refuse(client, "the key's server is rejoining");
     }
@@ -75,12 +78,14 @@ static gyre__route around_ejected(gyre__client *client, gyre_bytes key, uint32_t
     const gyre__route route = to_server(client, server);
     if (route.server != NULL && server != home && writes &&
         !gyre__ejector_note(lane, key, home->address, server->address)) {
-        return (gyre__route){.refusal = "the key's server is ejected, and eject_log_keys is used up"};
+        return (gyre__route){.refusal =
+                                 "the key's server is ejected, and eject_log_keys is used up"};
     }
     return route;
 }
 
-static inline gyre__route route_key(gyre__client *client, gyre_bytes key, uint32_t owner, bool writes)
+static inline gyre__route route_key(gyre__client *client, gyre_bytes key, uint32_t owner,
+                                    bool writes)
 {
     gyre__lane *const lane = client->lane;
     if (lane->detour != NULL && lane->detour->wants(lane->detour, key, owner)) {
@@ -107,7 +112,8 @@ static gyre__route route_anywhere(gyre__client *client, bool at_random)
     return to_server(client, lane->view.servers[gyre_map_locate(map, "", 0)]);
 }
 
-gyre__route gyre__route_keys(gyre__client *client, const gyre_bytes *keys, size_t count, bool writes)
+gyre__route gyre__route_keys(gyre__client *client, const gyre_bytes *keys, size_t count,
+                             bool writes)
 {
     const gyre__view *const view = &client->lane->view;
     if (view->map == NULL) {
@@ -120,8 +126,9 @@ gyre__route gyre__route_keys(gyre__client *client, const gyre_bytes *keys, size_
     gyre__route route = route_key(client, keys[0], owner, writes);
     for (size_t i = 1; i < count && !route.wait && route.refusal == NULL; i++) {
         const uint32_t node = gyre_map_locate(view->map, keys[i].data, keys[i].len);
-        const gyre__route other =
-            view->servers[node] == view->servers[owner] ? route_key(client, keys[i], node, writes) : route;
+        const gyre__route other = view->servers[node] == view->servers[owner]
+                                      ? route_key(client, keys[i], node, writes)
+                                      : route;
         if (view->servers[node] != view->servers[owner] ||
             (other.server != NULL && route.server != NULL && other.server != route.server)) {
             return (gyre__route){.refusal = "keys on several servers", .scattered = true};
@@ -225,8 +232,9 @@ static void send_parts(gyre__request *whole, const gyre__split *split, const gyr
 bool gyre__route_split(gyre__client *client, const gyre__split *split)
 {
     gyre__lane *const lane = client->lane;
-    if (!gyre__buffer_reserve(&lane->routes, split->count * (sizeof(gyre__route) + sizeof(void *)))) {
-        gyre__client_close(client);
+    if (!gyre__buffer_reserve(&lane->routes,
+                              split->count * (sizeof(gyre__route) + sizeof(void *)))) {
+        gyre__client_hang_up(client);
         return false;
     }
     gyre__route *const routes = (void *)lane->routes.memory;
@@ -236,7 +244,7 @@ bool gyre__route_split(gyre__client *client, const gyre__split *split)
         return false;
     }
     if (!gyre__request_reserve(lane, parts + 1)) {
-        gyre__client_close(client);
+        gyre__client_hang_up(client);
         return false;
     }
     gyre__request *const whole = gyre__request_new(client, &split->traits, split->cost);

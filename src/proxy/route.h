@@ -13,7 +13,8 @@ typedef struct gyre__route {
 } gyre__route;
 
 /* For keys that must stay together. With no keys, any server that is up will do. */
-gyre__route gyre__route_keys(gyre__client *client, const gyre_bytes *keys, size_t count, bool writes);
+gyre__route gyre__route_keys(gyre__client *client, const gyre_bytes *keys, size_t count,
+                             bool writes);
 
 /* A command that can be split by key. */
 typedef struct gyre__split {

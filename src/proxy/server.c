@@ -52,8 +52,9 @@ gyre__server *gyre__server_hold(gyre__lane *lane, const char *address)
         .lane = lane,
         .address = strdup(address),
         .lease_until = lane->first_lease,
-        .cas_offset =
-            lane->settings.warm ? XXH3_64bits(address, strlen(address)) >> (64 - CAS_OFFSET_BITS) : 0,
+        .cas_offset = lane->settings.warm
+                          ? XXH3_64bits(address, strlen(address)) >> (64 - CAS_OFFSET_BITS)
+                          : 0,
         .up = true,
         .holders = 1,
         .links = calloc(links, sizeof *server->links),
@@ -102,7 +103,8 @@ void gyre__server_answered(gyre__server *server)
     server->up = true;
     server->silent = false;
     server->trouble[0] = '\0';
-    gyre__log(level_for(server, GYRE__NOTICE), server->lane->pool->name, "%s is up", server->address);
+    gyre__log(level_for(server, GYRE__NOTICE), server->lane->pool->name, "%s is up",
+              server->address);
 }
 
 void gyre__server_failed(gyre__server *server, const char *why, bool silent)
@@ -145,7 +147,8 @@ void gyre__server_tick(gyre__server *server)
     }
     const uint64_t since = lane->loop->now - server->probed_at;
     if (wanted && lane->loop->now > server->probed_at &&
-        (server->up ? lane->is_control && since >= PROBE_WHEN_UP_US : since >= PROBE_WHEN_DOWN_US)) {
+        (server->up ? lane->is_control && since >= PROBE_WHEN_UP_US
+                    : since >= PROBE_WHEN_DOWN_US)) {
         gyre__server_probe(server);
     }
     if (lane->ticks % GYRE__TICKS_A_SECOND != 0) {

@@ -49,7 +49,8 @@ void gyre__sockets_settle(gyre__socket **sockets, gyre__loop *control, gyre__sub
             one->admin = NULL;
         } else if (one->admin == NULL) {
             one->admin = gyre__admin_new(control, one->fd, subject);
-            gyre__log(one->admin != NULL ? GYRE__NOTICE : GYRE__ERROR, NULL, "%s admin endpoint on %s",
+            gyre__log(one->admin != NULL ? GYRE__NOTICE : GYRE__ERROR, NULL,
+                      "%s admin endpoint on %s",
                       one->admin != NULL ? "serving the" : "no memory for the", one->address);
         }
         if (for_clients || for_admin) {

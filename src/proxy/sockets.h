@@ -18,7 +18,8 @@ gyre__socket *gyre__sockets_find(gyre__socket *sockets, const char *address);
 int gyre__sockets_open(gyre__socket **sockets, const char *address, int backlog, bool reuse_port,
                        gyre_error *err);
 
-/* Closes those that no pool uses, and serves the admin endpoint on those that a pool names for it. */
+/* Closes those that no pool uses, and serves the admin endpoint on those that a pool names for it.
+ */
 void gyre__sockets_settle(gyre__socket **sockets, gyre__loop *control, gyre__subject *subject);
 
 #endif

@@ -41,7 +41,8 @@ gyre__admin_format gyre__admin_status, gyre__admin_metrics, gyre__admin_twemprox
 extern const char *const gyre__admin_page[]; /* Its lines, then NULL. */
 
 /* Sets `out->failed` without memory. */
-void gyre__admin_describe(gyre__text *out, const gyre__subject *subject, gyre__admin_format *format);
+void gyre__admin_describe(gyre__text *out, const gyre__subject *subject,
+                          gyre__admin_format *format);
 
 /* Each borrows a listening `fd`, and is NULL without memory. Each free() accepts NULL. */
 typedef struct gyre__admin gyre__admin;

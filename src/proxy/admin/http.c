@@ -79,8 +79,9 @@ gyre__admin *gyre__admin_new(gyre__loop *loop, int fd, gyre__subject *subject)
     if (admin == NULL) {
         return NULL;
     }
-    *admin = (gyre__admin){subject, evhttp_new(loop->base),
-                           evconnlistener_new(loop->base, NULL, NULL, LEV_OPT_CLOSE_ON_EXEC, 0, fd)};
+    *admin =
+        (gyre__admin){subject, evhttp_new(loop->base),
+                      evconnlistener_new(loop->base, NULL, NULL, LEV_OPT_CLOSE_ON_EXEC, 0, fd)};
     if (admin->http == NULL || admin->listener == NULL ||
         evhttp_bind_listener(admin->http, admin->listener) == NULL) {
         if (admin->listener != NULL) {

@@ -64,7 +64,8 @@ static json_t *describe_handoff(const gyre__progress *progress)
     set_number(out, "keys_to_move", progress->keys_to_move);
     set_number(out, "keys_dropped", progress->keys_dropped);
     json_object_set_new(out, "seconds_left",
-                        progress->seconds_left >= 0 ? json_real(progress->seconds_left) : json_null());
+                        progress->seconds_left >= 0 ? json_real(progress->seconds_left)
+                                                    : json_null());
     set_number(out, "finished", progress->handoffs);
     set_flag(out, "queued", progress->queued);
     set_flag(out, "stuck", progress->stuck);

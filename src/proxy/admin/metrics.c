@@ -28,19 +28,26 @@ static metrics of_pool(const gyre__snapshot *snapshot)
             {"hits_total", "Keys that a read found.", (double)c->hits},
             {"misses_total", "Keys that a read did not find.", (double)c->misses},
             {"errors_total", "Requests that failed for want of a server.", (double)c->errors},
-            {"refused_total", "Requests that were malformed, unsupported or not allowed.", (double)c->refused},
+            {"refused_total", "Requests that were malformed, unsupported or not allowed.",
+             (double)c->refused},
             {"clients", "Clients connected.", (double)c->clients},
             {"clients_total", "Clients accepted.", (double)c->accepted},
-            {"ejections_total", "Times that a server was ejected.", (double)gyre__ejector_ejections(pool->ejector)},
-            {"eject_log_keys", "Keys written on stand-ins and not yet cleaned up.", (double)gyre__ejector_logged_keys(pool->ejector)},
-            {"map_version", "The version of the newest map.", p->newest != NULL ? (double)gyre_map_version(p->newest) : NAN},
-            {"map_confirmed_timestamp_seconds", "When the map was last seen in the DHT.", pool->confirmed_at != 0 ? (double)pool->confirmed_at : NAN},
+            {"ejections_total", "Times that a server was ejected.",
+             (double)gyre__ejector_ejections(pool->ejector)},
+            {"eject_log_keys", "Keys written on stand-ins and not yet cleaned up.",
+             (double)gyre__ejector_logged_keys(pool->ejector)},
+            {"map_version", "The version of the newest map.",
+             p->newest != NULL ? (double)gyre_map_version(p->newest) : NAN},
+            {"map_confirmed_timestamp_seconds", "When the map was last seen in the DHT.",
+             pool->confirmed_at != 0 ? (double)pool->confirmed_at : NAN},
             {"handoff_active", "1 unless the phase is stable.", strcmp(p->phase, "stable") != 0},
             {"handoff_stuck", "1 if the handoff needs the operator.", p->stuck},
             {"handoff_keys_moved", "Keys moved in the latest handoff.", (double)p->keys_moved},
-            {"handoff_keys_to_move", "An estimate of all the keys that it moves.", (double)p->keys_to_move},
+            {"handoff_keys_to_move", "An estimate of all the keys that it moves.",
+             (double)p->keys_to_move},
             {"handoff_keys_dropped", "Keys that it dropped.", (double)p->keys_dropped},
-            {"handoff_seconds_left", "An estimate of the time that it still needs.", p->seconds_left >= 0 ? p->seconds_left : NAN},
+            {"handoff_seconds_left", "An estimate of the time that it still needs.",
+             p->seconds_left >= 0 ? p->seconds_left : NAN},
             {"handoffs_total", "Handoffs finished.", (double)p->handoffs},
         },
         c->latency,
@@ -58,7 +65,8 @@ static metrics of_node(const gyre__node_snapshot *node)
             {"requests_total", "Requests sent for clients.", (double)c->requests},
             {"hits_total", "Keys that a read found.", (double)c->hits},
             {"misses_total", "Keys that a read did not find.", (double)c->misses},
-            {"errors_total", "Requests with no answer, or with an error for one.", (double)c->errors},
+            {"errors_total", "Requests with no answer, or with an error for one.",
+             (double)c->errors},
             {"timeouts_total", "Connections given up for silence.", (double)c->timeouts},
             {"sent_bytes_total", "Bytes of requests.", (double)c->request_bytes},
             {"received_bytes_total", "Bytes of replies.", (double)c->response_bytes},
@@ -100,34 +108,40 @@ static void put_histogram(gyre__text *out, const char *prefix, const char *label
     }
     gyre__text_printf(out, "%srequest_duration_seconds_sum{%s} %.6f\n", prefix, labels,
                       (double)m->latency_sum / 1e6);
-    gyre__text_printf(out, "%srequest_duration_seconds_count{%s} %" PRIu64 "\n", prefix, labels, count);
+    gyre__text_printf(out, "%srequest_duration_seconds_count{%s} %" PRIu64 "\n", prefix, labels,
+                      count);
 }
 
-/* The format wants each metric's samples together, so each has a text, and the histogram the last. */
+/* The format wants each metric's samples together, so each has a text, and the histogram the last.
+ */
 static void add_samples(gyre__text families[MOST_METRICS], const char *prefix, const char *labels,
                         const metrics *m)
 {
     for (size_t i = 0; m->at[i].name != NULL; i++) {
         const metric *const one = &m->at[i];
         if (families[i].len == 0) {
-            gyre__text_printf(&families[i], "# HELP %s%s %s\n# TYPE %s%s %s\n", prefix, one->name, one->help,
-                              prefix, one->name, strstr(one->name, "_total") != NULL ? "counter" : "gauge");
+            gyre__text_printf(&families[i], "# HELP %s%s %s\n# TYPE %s%s %s\n", prefix, one->name,
+                              one->help, prefix, one->name,
+                              strstr(one->name, "_total") != NULL ? "counter" : "gauge");
         }
         if (!isnan(one->value)) {
-            gyre__text_printf(&families[i], "%s%s{%s} %.16g\n", prefix, one->name, labels, one->value);
+            gyre__text_printf(&families[i], "%s%s{%s} %.16g\n", prefix, one->name, labels,
+                              one->value);
         }
     }
     gyre__text *const histogram = &families[MOST_METRICS - 1];
     if (histogram->len == 0) {
-        gyre__text_printf(histogram,
-                          "# HELP %srequest_duration_seconds Time from taking a request to its reply.\n"
-                          "# TYPE %srequest_duration_seconds histogram\n",
-                          prefix, prefix);
+        gyre__text_printf(
+            histogram,
+            "# HELP %srequest_duration_seconds Time from taking a request to its reply.\n"
+            "# TYPE %srequest_duration_seconds histogram\n",
+            prefix, prefix);
     }
     put_histogram(histogram, prefix, labels, m);
 }
 
-static void add_subject(gyre__text families[MOST_METRICS], const char *pool, const char *node, metrics m)
+static void add_subject(gyre__text families[MOST_METRICS], const char *pool, const char *node,
+                        metrics m)
 {
     gyre__text labels = {0};
     put_label(&labels, "pool", pool);
@@ -149,7 +163,8 @@ void gyre__admin_metrics(gyre__text *out, const gyre__snapshots *pools)
         const gyre__snapshot *const pool = &pools->items[i];
         add_subject(families, pool->pool->name, NULL, of_pool(pool));
         for (uint32_t node = 0; node < pool->node_count; node++) {
-            add_subject(families + MOST_METRICS, pool->pool->name, pool->nodes[node].name, of_node(&pool->nodes[node]));
+            add_subject(families + MOST_METRICS, pool->pool->name, pool->nodes[node].name,
+                        of_node(&pool->nodes[node]));
         }
     }
     for (size_t i = 0; i < GYRE__COUNT(families); i++) {

@@ -27,9 +27,10 @@ static void add_lane(gyre__lane *lane, void *context)
             continue;
         }
         add_up(&node->counters, &server->counters, sizeof server->counters);
-        for (const gyre__link *link = server->all_links; link != NULL; link = gyre__link_next(link)) {
+        for (const gyre__link *link = server->all_links; link != NULL;
+             link = gyre__link_next(link)) {
             node->counters.unsent += gyre__link_backlog(link) > 0;
-node->counters.unsent_bytes += gyre__link_backlog(link);
+            node->counters.unsent_bytes += gyre__link_backlog(link);
         }
     }
 }

@@ -55,8 +55,8 @@ static void on_accepted(void *context, int fd)
         return;
     }
     reader *const one = calloc(1, sizeof *one);
-    if (one == NULL ||
-        (one->connection = bufferevent_socket_new(port->loop->base, fd, BEV_OPT_CLOSE_ON_FREE)) == NULL) {
+    if (one == NULL || (one->connection = bufferevent_socket_new(port->loop->base, fd,
+                                                                 BEV_OPT_CLOSE_ON_FREE)) == NULL) {
         free(one);
         close(fd);
         return;
@@ -80,7 +80,8 @@ gyre__stats_port *gyre__stats_port_new(gyre__loop *loop, int fd, gyre__subject *
     if (port == NULL) {
         return NULL;
     }
-    *port = (gyre__stats_port){loop, subject, gyre__acceptor_new(loop, fd, on_accepted, port), NULL};
+    *port =
+        (gyre__stats_port){loop, subject, gyre__acceptor_new(loop, fd, on_accepted, port), NULL};
     if (port->acceptor == NULL) {
         free(port);
         return NULL;

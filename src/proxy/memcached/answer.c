@@ -48,14 +48,12 @@ void gyre__mc_answer(gyre__client *client, const gyre__mc_request *request)
                          "ERROR not supported through gyre; ask a server directly\r\n");
     } else if (kind == GYRE__MC_NOOP) {
         gyre__buffer_put(gyre__client_answer(client), "MN\r\n");
-    } else if (!bare) {
-        gyre__buffer_put(gyre__client_answer(client), "ERROR\r\n");
+    } else if (kind == GYRE__MC_VERSION) {
+        gyre__buffer_put(gyre__client_answer(client), "VERSION " VERSION "\r\n");
     } else if (kind == GYRE__MC_QUIT) {
         client->quitting = true;
     } else if (kind == GYRE__MC_STATS) {
         put_stats(gyre__client_answer(client), client->lane);
-    } else if (kind == GYRE__MC_VERSION) {
-        gyre__buffer_put(gyre__client_answer(client), "VERSION " VERSION "\r\n");
     } else if (!request->noreply) {
         gyre__buffer_put(gyre__client_answer(client), "OK\r\n");
     }
@@ -63,7 +61,14 @@ void gyre__mc_answer(gyre__client *client, const gyre__mc_request *request)
 
 void gyre__mc_refuse_binary(gyre__client *client, const uint8_t *header)
 {
-    enum { RESPONSE = 0x81, OPCODE = 1, STATUS = 7, BODY_LEN = 11, OPAQUE = 12, NOT_SUPPORTED = 0x83 };
+    enum {
+        RESPONSE = 0x81,
+        OPCODE = 1,
+        STATUS = 7,
+        BODY_LEN = 11,
+        OPAQUE = 12,
+        NOT_SUPPORTED = 0x83
+    };
     static const char why[] = "gyre does not speak the binary protocol; use the text protocol\r\n";
     uint8_t reply[GYRE__MC_BINARY_HEADER] = {
         RESPONSE, [OPCODE] = header[OPCODE], [STATUS] = NOT_SUPPORTED, [BODY_LEN] = sizeof why - 1};

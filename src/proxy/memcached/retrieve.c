@@ -77,7 +77,9 @@ gyre__taking gyre__mc_retrieve(gyre__client *client)
         .count = count,
         .traits = {.lookups = 1, .writes = command->writes, .shows_cas = command->shows_cas},
         .cost = (uint32_t)count * GYRE__VALUE_COST,
-        .merge = !last ? merge_piece : first ? merge_only_piece : merge_last_piece,
+        .merge = !last   ? merge_piece
+                 : first ? merge_only_piece
+                         : merge_last_piece,
         .plan_keys = true,
         .begin = begin,
         .add = add,

@@ -9,7 +9,8 @@ static gyre__traits traits_of(const gyre__mc_request *request)
         .writes = request->writes,
         .noreply = request->noreply,
         .shows_cas = request->shows_cas,
-        .quiet = request->quiet && request->command->quiet[0] != '\0' ? request->command->quiet : NULL,
+        .quiet =
+            request->quiet && request->command->quiet[0] != '\0' ? request->command->quiet : NULL,
     };
 }
 
@@ -34,8 +35,8 @@ static gyre__taking forward(gyre__client *client, const gyre__mc_request *parsed
         return GYRE__LATER;
     }
     const gyre__traits traits = traits_of(parsed);
-    gyre__request *const request =
-        gyre__request_new(client, &traits, traits.lookups > 0 ? GYRE__VALUE_COST : GYRE__BRIEF_COST);
+    gyre__request *const request = gyre__request_new(
+        client, &traits, traits.lookups > 0 ? GYRE__VALUE_COST : GYRE__BRIEF_COST);
     if (route.refusal != NULL) {
         gyre__request_fail(request, route.refusal);
         return GYRE__TAKEN;
@@ -80,8 +81,8 @@ static gyre__taking refuse_large(gyre__client *client, const gyre__mc_request *r
 }
 
 /* Deals with a request whose line is whole, and sets `*len` to what may be dropped. */
-static gyre__taking dispatch(gyre__client *client, const gyre__mc_request *request, gyre_bytes input,
-                             size_t *len)
+static gyre__taking dispatch(gyre__client *client, const gyre__mc_request *request,
+                             gyre_bytes input, size_t *len)
 {
     const size_t line_len = *len, value_len = request->has_value ? request->value_len + 2 : 0;
     if (request->error != NULL) {
@@ -162,7 +163,8 @@ gyre__taking gyre__mc_take(gyre__client *client)
     const char *const end = memchr(data + progress->searched, '\n', available - progress->searched);
     const size_t len = end != NULL ? (size_t)(end - data) + 1 : available;
     progress->searched = 0;
-    if (!progress->skip_line && len > (data[0] == 'g' ? GYRE__MC_MAX_GET_LINE : LONGEST_OTHER_LINE)) {
+    if (!progress->skip_line &&
+        len > (data[0] == 'g' ? GYRE__MC_MAX_GET_LINE : LONGEST_OTHER_LINE)) {
         refuse(client, NULL, "CLIENT_ERROR line too long\r\n");
         progress->skip_line = true;
     }

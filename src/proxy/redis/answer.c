@@ -19,7 +19,8 @@ enum { LONGEST_NAME = 256 };
 
 static const char OK[] = "+OK\r\n";
 static const char SYNTAX[] = "-ERR syntax error\r\n";
-static const char WRONG_PASSWORD[] = "-WRONGPASS invalid username-password pair or user is disabled.\r\n";
+static const char WRONG_PASSWORD[] =
+    "-WRONGPASS invalid username-password pair or user is disabled.\r\n";
 static const char BAD_NAME[] =
     "-ERR Client names cannot contain spaces, newlines or special characters.\r\n";
 
@@ -177,7 +178,8 @@ static void info(gyre__client *client, const gyre__args *args)
     gyre__text_put(&text, client->resp3 ? "txt:" : "");
     if (wants_section(args, "server")) {
         gyre__text_printf(&text,
-                          "# Server\r\nredis_version:" REDIS_VERSION "\r\ngyre_version:" GYRE_VERSION
+                          "# Server\r\nredis_version:" REDIS_VERSION
+                          "\r\ngyre_version:" GYRE_VERSION
                           "\r\nredis_mode:standalone\r\nprocess_id:%d\r\n"
                           "uptime_in_seconds:%" PRIu64 "\r\n\r\n",
                           (int)getpid(), lane->ticks / GYRE__TICKS_A_SECOND);
@@ -246,8 +248,9 @@ gyre__taking gyre__redis_answer(gyre__client *client, const gyre__redis_request 
             gyre__resp_put_string(gyre__client_answer(client), args->items[1]);
             client->paused = client->first != NULL && args->items[1].len > GYRE__READ_SIZE;
         } else {
-            reply_with(client, args->count == 1 ? "+PONG\r\n"
-                                                : "-ERR wrong number of arguments for 'ping' command\r\n");
+            reply_with(client, args->count == 1
+                                   ? "+PONG\r\n"
+                                   : "-ERR wrong number of arguments for 'ping' command\r\n");
         }
     }
     return GYRE__TAKEN;

@@ -59,7 +59,8 @@ static uint32_t greet(const gyre__settings *settings, bool resp3, gyre__buffer *
     }
     if (settings->redis_db != 0) {
         char digits[20];
-        put_command(out, "SELECT", (gyre_bytes){digits, gyre__format_u64(digits, settings->redis_db)});
+        put_command(out, "SELECT",
+                    (gyre_bytes){digits, gyre__format_u64(digits, settings->redis_db)});
     }
     if (resp3) {
         put_command(out, "HELLO", gyre__bytes_of("3"));
@@ -71,11 +72,13 @@ static uint32_t greet(const gyre__settings *settings, bool resp3, gyre__buffer *
 static const char *check_greeting(gyre_bytes reply)
 {
     /* As with twemproxy, the servers behind a pool with a password need not have one. */
-    if (!gyre__resp_is_error(reply) || gyre__starts_with(reply, "-ERR AUTH <password> called without") ||
+    if (!gyre__resp_is_error(reply) ||
+        gyre__starts_with(reply, "-ERR AUTH <password> called without") ||
         gyre__starts_with(reply, "-ERR Client sent AUTH")) {
         return NULL;
     }
-    if (gyre__starts_with(reply, "-WRONGPASS") || gyre__starts_with(reply, "-ERR invalid password")) {
+    if (gyre__starts_with(reply, "-WRONGPASS") ||
+        gyre__starts_with(reply, "-ERR invalid password")) {
         return "refused the password in redis_auth";
     }
     if (gyre__starts_with(reply, "-NOAUTH")) {

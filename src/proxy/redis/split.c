@@ -113,9 +113,12 @@ gyre__taking gyre__redis_split(gyre__client *client, const gyre__redis_request *
     const gyre__split split = {
         .keys = request->keys->items,
         .count = request->keys->count,
-        .traits = {.lookups = values, .writes = (request->command->flags & GYRE__REDIS_WRITES) != 0},
+        .traits = {.lookups = values,
+                   .writes = (request->command->flags & GYRE__REDIS_WRITES) != 0},
         .cost = (uint32_t)request->keys->count * (values ? GYRE__VALUE_COST : GYRE__BRIEF_COST),
-        .merge = values ? merge_values : action == GYRE__REDIS_SUM ? merge_sum : merge_same,
+        .merge = values                      ? merge_values
+                 : action == GYRE__REDIS_SUM ? merge_sum
+                                             : merge_same,
         .begin = begin,
         .add = add,
         .end = "",
@@ -129,7 +132,8 @@ gyre__taking gyre__redis_broadcast(gyre__client *client, const gyre__redis_reque
     const gyre__redis_action action = request->command->action;
     if (action != GYRE__REDIS_FLUSH) {
         return gyre__route_everywhere(client, request->bytes, &(gyre__traits){0},
-                                      action == GYRE__REDIS_SCRIPT_EXISTS ? merge_existence : merge_same);
+                                      action == GYRE__REDIS_SCRIPT_EXISTS ? merge_existence
+                                                                          : merge_same);
     }
     const gyre__args *const args = request->args;
     const bool later = args->count == 2 && gyre__resp_is(args->items[1], "async");

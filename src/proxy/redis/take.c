@@ -93,7 +93,8 @@ static gyre__taking dispatch(gyre__client *client, gyre_bytes bytes)
     if (lane->args.count == 0) {
         return GYRE__TAKEN;
     }
-    const gyre__redis_request request = {gyre__redis_find(&lane->args), &lane->args, &lane->keys, bytes};
+    const gyre__redis_request request = {gyre__redis_find(&lane->args), &lane->args, &lane->keys,
+                                         bytes};
     if (!check(client, &request)) {
         return GYRE__TAKEN;
     }
@@ -107,7 +108,8 @@ static gyre__taking dispatch(gyre__client *client, gyre_bytes bytes)
     case GYRE__REDIS_MGET:
     case GYRE__REDIS_MSET:
     case GYRE__REDIS_SUM:
-        return lane->keys.count > 1 ? gyre__redis_split(client, &request) : forward(client, &request);
+        return lane->keys.count > 1 ? gyre__redis_split(client, &request)
+                                    : forward(client, &request);
     case GYRE__REDIS_KEYED:
     case GYRE__REDIS_ANY_SERVER:
         return forward(client, &request);

@@ -136,8 +136,8 @@ static bool recall_keys(const transaction *t, gyre__args *keys)
 static void queue(gyre__client *client, transaction *t, const gyre__redis_request *request)
 {
     const gyre__redis_action action = request->command->action;
-    if (action > GYRE__REDIS_ANY_SERVER && action != GYRE__REDIS_PING && action != GYRE__REDIS_ECHO &&
-        action != GYRE__REDIS_UNWATCH) {
+    if (action > GYRE__REDIS_ANY_SERVER && action != GYRE__REDIS_PING &&
+        action != GYRE__REDIS_ECHO && action != GYRE__REDIS_UNWATCH) {
         gyre__redis_refuse_word(client, "'", request->args->items[0],
                                 "' is not supported inside a transaction through gyre");
     } else if (gyre__buffer_len(&t->commands) + request->bytes.len > GYRE__REDIS_MAX_REQUEST) {
@@ -177,7 +177,8 @@ static gyre__taking watch(gyre__client *client, transaction *t, const gyre__redi
     if (client->unfinished > 0) {
         return GYRE__AFTER_OTHERS;
     }
-    const gyre__route route = gyre__route_keys(client, request->keys->items, request->keys->count, false);
+    const gyre__route route =
+        gyre__route_keys(client, request->keys->items, request->keys->count, false);
     if (route.wait) {
         return GYRE__LATER;
     }
@@ -210,7 +211,8 @@ static gyre__taking execute(gyre__client *client, transaction *t)
     }
     if (route.scattered) {
         verdict = GYRE__CROSS_SERVER;
-    } else if (verdict == NULL && t->watching && (t->watch_lost || t->generation != lane->generation)) {
+    } else if (verdict == NULL && t->watching &&
+               (t->watch_lost || t->generation != lane->generation)) {
         verdict = client->resp3 ? "_\r\n" : "*-1\r\n";
     }
     if (verdict != NULL) {
@@ -232,7 +234,7 @@ gyre__taking gyre__redis_transact(gyre__client *client, const gyre__redis_reques
     const gyre__redis_action action = request->command->action;
     const char *reply = OK;
     if (t == NULL) {
-        gyre__client_close(client);
+        gyre__client_hang_up(client);
         return GYRE__TAKEN;
     }
     if (action == GYRE__REDIS_MULTI) {
