@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 
 #include <errno.h>
+#include <locale.h>
 #include <signal.h>
 #include <string.h>
 
@@ -21,6 +22,13 @@ static int version(int argc, char **argv)
 }
 
 static const gyre__command commands[] = {
+    {"locate", gyre__cli_locate, "print the node that holds each key"},
+    {"balance", gyre__cli_balance, "show each node's share of the keys"},
+    {"plan", gyre__cli_plan, "show what a change would move, and write it"},
+    {"rebalance", gyre__cli_rebalance, "give a table its slots"},
+    {"compare", gyre__cli_compare, "try every algorithm on your nodes"},
+    {"import", gyre__cli_import,
+     "read twemproxy's, nginx's, Cassandra's or Redis Cluster's layout"},
     {"dht", gyre__cli_dht, "run, query or simulate a BitTorrent DHT node"},
     {"keygen", gyre__cli_keygen, "make a key for signing maps and values"},
     {"proxy", gyre__cli_proxy, "serve memcached or Redis clients from a pool of servers"},
@@ -34,6 +42,8 @@ int main(int argc, char **argv)
     /* A closed pipe or a file size limit is then an error that the writer can report. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    /* Names are UTF-8 in any locale, and reports align them by their width. */
+    setlocale(LC_CTYPE, "C.UTF-8");
     const int status = argc == 2 && strcmp(argv[1], "--version") == 0
                            ? version(1, argv)
                            : gyre__cli_dispatch("gyre", commands, argc, argv);

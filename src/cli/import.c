@@ -1,0 +1,98 @@
+#include "import/import.h"
+#include "base/suggest.h"
+#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/files.h"
+
+#include <string.h>
+#include <strings.h>
+
+static const char *const systems[] = {"twemproxy", "nginx", "cassandra", "redis-cluster", NULL};
+static gyre__importer *const importers[] = {gyre__import_twemproxy, gyre__import_nginx,
+                                            gyre__import_cassandra, gyre__import_redis_cluster};
+
+static int choose_pool(gyre__cluster **out, gyre__pools *pools, const char *name, gyre_error *err)
+{
+    *out = &pools->items[0];
+    if (pools->count == 1 && (name == NULL || gyre_spec_get((*out)->spec, "name") == NULL)) {
+        return name != NULL ? gyre_spec_set((*out)->spec, "name", name, err) : GYRE_OK;
+    }
+    for (size_t i = 0; name != NULL && i < pools->count; i++) {
+        if (gyre__setting_is(&pools->items[i].spec->at[GYRE__POOL_NAME], name)) {
+            *out = &pools->items[i];
+            return GYRE_OK;
+        }
+    }
+    fprintf(stderr, "The pools in %s:\n", (*out)->path);
+    for (size_t i = 0; i < pools->count; i++) {
+        fprintf(stderr, "  %s\n", gyre_spec_get(pools->items[i].spec, "name"));
+    }
+    return name == NULL
+               ? gyre__fail(err, GYRE_EINVAL, "choose one with --pool NAME")
+               : gyre__fail(err, GYRE_EINVAL,
+                            "there is no pool \"%s\" to import; give one of those to --pool", name);
+}
+
+static int import(gyre__importer *importer, const char *path, const char *pool, gyre_error *err)
+{
+    gyre__pools pools = {0};
+    gyre__cluster *cluster = NULL;
+    gyre_map *map = NULL;
+    int rc = gyre__import(&pools, importer, path, err);
+    for (const char *note = pools.notes.data; note != NULL && *note != '\0';) {
+        const size_t len = strcspn(note, "\n");
+        gyre__cli_warn("%s: %.*s", path, (int)len, note);
+        note += len + (note[len] != '\0');
+    }
+    rc = rc != GYRE_OK ? rc : choose_pool(&cluster, &pools, pool, err);
+    rc = rc != GYRE_OK ? rc : gyre__cli_map(&map, cluster->spec, path, err);
+    if (rc == GYRE_OK) {
+        gyre__text out = {0};
+        gyre__cluster_format(&out, cluster);
+        rc = gyre__cli_save("-", &out, err);
+    }
+    gyre_map_free(map);
+    gyre__pools_free(&pools);
+    return rc;
+}
+
+int gyre__cli_import(int argc, char **argv)
+{
+    const char *from = NULL;
+    const char *pool = NULL;
+    const gyre__usage usage = {
+        .command = "import",
+        .synopsis = "--from SYSTEM FILE [--pool NAME]",
+        .about = "Prints a cluster file that places every key where another system does.\n"
+                 "  twemproxy      nutcracker.yml\n"
+                 "  nginx          a configuration with an upstream block that uses hash\n"
+                 "  cassandra      the output of nodetool ring\n"
+                 "  redis-cluster  the output of CLUSTER NODES, or nodes.conf",
+        .example = "gyre import --from twemproxy nutcracker.yml --pool alpha > cluster.yml",
+        .options =
+            (const gyre__option[]){
+                {"from", "SYSTEM", "what wrote FILE", .text = &from},
+                {"pool", "NAME", "the pool or upstream to take, if there are several",
+                 .text = &pool},
+                {0},
+            },
+        .min_operands = 1,
+        .max_operands = 1,
+    };
+    gyre__list operands;
+    gyre__cli_parse(&usage, argc, argv, &operands);
+    if (from == NULL) {
+        return gyre__cli_misuse(
+            "import",
+            "say what wrote the file: --from twemproxy, nginx, cassandra or redis-cluster");
+    }
+    gyre_error err;
+    const char *path = strcmp(operands.items[0], "-") == 0 ? "/dev/stdin" : operands.items[0];
+    for (size_t i = 0; systems[i] != NULL; i++) {
+        if (strcasecmp(from, systems[i]) == 0) {
+            return gyre__cli_result(import(importers[i], path, pool, &err), &err);
+        }
+    }
+    gyre__set_unknown(&err, 0, "system", from, systems);
+    return gyre__cli_misuse("import", "%s", err.message);
+}

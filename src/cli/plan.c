@@ -1,0 +1,250 @@
+#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/files.h"
+#include "cli/keylist.h"
+#include "report/figures.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct request {
+    const char *old_path, *new_path;
+    gyre__list add, remove, weight;
+    const char *algorithm, *write, *list, *html;
+    bool ranges, json, hex;
+} request;
+
+static bool has_edits(const request *r)
+{
+    return r->add.count + r->remove.count + r->weight.count > 0 || r->algorithm != NULL;
+}
+
+static int find_node(uint32_t *node, const gyre_spec *spec, const char *name, gyre_error *err)
+{
+    *node = gyre_spec_find_node(spec, name);
+    for (uint32_t i = 0; *node == GYRE_NO_NODE && i < spec->count; i++) {
+        if (gyre__setting_is(&spec->nodes[i].at[GYRE__ADDRESS], name)) {
+            *node = i;
+        }
+    }
+    return *node != GYRE_NO_NODE
+               ? GYRE_OK
+               : gyre__fail(err, GYRE_EINVAL,
+                            "there is no node \"%.100s\"; gyre balance lists them", name);
+}
+
+static int add_node(gyre_spec *spec, const char *argument, gyre_error *err)
+{
+    const char *equals = strchr(argument, '=');
+    char name[GYRE__MAX_NAME + 2];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(argument, "="), argument);
+    int rc = equals != NULL ? gyre_spec_add_node(spec, name, equals + 1, err)
+                            : gyre_spec_add_node(spec, NULL, argument, err);
+    const gyre__spec_node *first = &spec->nodes[0];
+    if (rc == GYRE_OK && spec->count > 1 && first->at[GYRE__TOKENS].text != NULL) {
+        gyre__cli_warn("%s gets random tokens, in the data centre and rack of the first node; "
+                       "Cassandra will choose its own",
+                       name);
+        rc = gyre_spec_set_node(spec, spec->count - 1, "dc", first->at[GYRE__DC].text, err);
+        rc = rc != GYRE_OK ? rc
+                           : gyre_spec_set_node(spec, spec->count - 1, "zone",
+                                                first->at[GYRE__ZONE].text, err);
+    }
+    return rc;
+}
+
+static int set_weight(gyre_spec *spec, const char *argument, gyre_error *err)
+{
+    const char *equals = strrchr(argument, '=');
+    char name[GYRE__MAX_NAME + 2];
+    snprintf(name, sizeof name, "%.*s", (int)(equals - argument), argument);
+    uint32_t node = 0;
+    const int rc = find_node(&node, spec, name, err);
+    return rc != GYRE_OK ? rc : gyre_spec_set_node(spec, node, "weight", equals + 1, err);
+}
+
+static int edit(gyre_spec *spec, const request *r, gyre_error *err)
+{
+    if (spec->count == 0 && r->add.count + r->remove.count + r->weight.count > 0) {
+        return gyre__fail(
+            err, GYRE_EINVAL,
+            "it has buckets, not nodes; change buckets in a copy, and give that as NEW");
+    }
+    const uint32_t listed = spec->count;
+    int rc = r->algorithm != NULL ? gyre__cli_switch_algorithm(spec, r->algorithm, err) : GYRE_OK;
+    for (size_t i = 0; rc == GYRE_OK && i < r->remove.count; i++) {
+        uint32_t node = 0;
+        rc = find_node(&node, spec, r->remove.items[i], err);
+        rc = rc != GYRE_OK ? rc : gyre_spec_remove_node(spec, node, err);
+    }
+    for (size_t i = 0; rc == GYRE_OK && i < r->add.count; i++) {
+        rc = add_node(spec, r->add.items[i], err);
+    }
+    for (size_t i = 0; rc == GYRE_OK && i < r->weight.count; i++) {
+        rc = set_weight(spec, r->weight.items[i], err);
+    }
+    /* Where it only repeated the number of nodes, it would now contradict them. */
+    if (rc == GYRE_OK && spec->count != listed &&
+        gyre__setting_number(&spec->at[GYRE__BUCKETS], 0) == listed) {
+        rc = gyre_spec_set(spec, "buckets", NULL, err);
+    }
+    if (rc == GYRE_OK && listed > 0 && spec->count == 0) {
+        return gyre__fail(err, GYRE_EINVAL, "that would leave no nodes");
+    }
+    return rc != GYRE_OK ? rc : gyre_spec_rebalance(spec, err);
+}
+
+typedef struct job {
+    gyre__cluster cluster; /* NEW if there is one, else OLD. */
+    gyre_map *before, *after;
+    gyre_spec *spec;
+    gyre__plan plan;
+} job;
+
+static int build_maps(job *j, const request *r, gyre_error *err)
+{
+    const char *path = r->new_path != NULL ? r->new_path : r->old_path;
+    int rc = gyre__cluster_read(&j->cluster, path, err);
+    if (rc == GYRE_OK) {
+        rc = r->new_path != NULL ? gyre__cli_load(&j->before, r->old_path, err)
+                                 : gyre__cluster_map(&j->before, &j->cluster, err);
+    }
+    rc = rc != GYRE_OK
+             ? rc
+             : gyre_spec_copy(
+                   &j->spec, r->new_path != NULL ? j->cluster.spec : gyre_map_spec(j->before), err);
+    if (rc == GYRE_OK && has_edits(r)) {
+        rc = gyre__in_file(err, edit(j->spec, r, err), path);
+    }
+    return rc != GYRE_OK ? rc : gyre__cli_map(&j->after, j->spec, path, err);
+}
+
+static int count_moved(void *context, const gyre__key_batch *batch, gyre_error *err)
+{
+    (void)err;
+    gyre__plan *plan = context;
+    uint32_t from[GYRE__KEY_BATCH];
+    uint32_t to[GYRE__KEY_BATCH];
+    gyre_map_locate_many(plan->before.map, batch->keys, batch->count, from);
+    gyre_map_locate_many(plan->after.map, batch->keys, batch->count, to);
+    for (size_t i = 0; i < batch->count; i++) {
+        plan->moved_keys += strcmp(gyre_map_node_name(plan->before.map, from[i]),
+                                   gyre_map_node_name(plan->after.map, to[i])) != 0;
+    }
+    plan->total_keys += batch->count;
+    return GYRE_OK;
+}
+
+static int write_cluster(job *j, const char *path, gyre_error *err)
+{
+    const uint64_t before = gyre_map_version(j->before);
+    const uint64_t after = gyre_map_version(j->after);
+    /* A NEW file whose version is already ahead keeps it. */
+    const bool ahead = after > before && gyre__spec_same(j->spec, j->cluster.spec);
+    const uint64_t version = ahead ? after - 1 : before > after ? before : after;
+    const int rc = gyre__cli_save_cluster(path, &j->cluster, j->spec, version, err);
+    if (rc == GYRE_OK && strcmp(path, "-") != 0) {
+        fprintf(stderr, "wrote version %" PRIu64 " to %s\n", version + 1, path);
+    }
+    return rc;
+}
+
+static bool is_stdout(const char *path)
+{
+    return path != NULL && strcmp(path, "-") == 0;
+}
+
+/* The cluster file is written last, so that a command that fails has changed nothing. */
+static int report(job *j, const request *r, gyre_error *err)
+{
+    gyre__text out = {0};
+    gyre__text page = {0};
+    int rc = GYRE_OK;
+    if (r->json) {
+        rc = gyre__plan_json(&out, &j->plan, r->ranges, err);
+    } else {
+        rc = r->ranges ? gyre__ranges_text(&out, &j->plan, err) : GYRE_OK;
+        gyre__plan_text(&out, &j->plan, gyre__cli_colour(stdout));
+    }
+    if (rc == GYRE_OK && r->html != NULL) {
+        gyre__plan_page(&page, &j->plan);
+        rc = gyre__cli_save(r->html, &page, err);
+    }
+    if (rc == GYRE_OK && !is_stdout(r->html) && !is_stdout(r->write)) {
+        rc = gyre__cli_save("-", &out, err);
+    }
+    gyre__text_free(&out);
+    return rc != GYRE_OK || r->write == NULL ? rc : write_cluster(j, r->write, err);
+}
+
+static int run(const request *r)
+{
+    if (r->new_path == NULL && !has_edits(r)) {
+        return gyre__cli_misuse(
+            "plan",
+            "there is no change to plan; give NEW, --add, --remove, --weight or --algorithm");
+    }
+    for (size_t i = 0; i < r->weight.count; i++) {
+        if (strchr(r->weight.items[i], '=') == NULL) {
+            return gyre__cli_misuse("plan", "--weight takes NODE=W, not \"%s\"",
+                                    r->weight.items[i]);
+        }
+    }
+    gyre_error err;
+    job j = {.plan.has_list = r->list != NULL};
+    int rc = build_maps(&j, r, &err);
+    rc = rc != GYRE_OK ? rc : gyre__plan_measure(&j.plan, j.before, j.after, &err);
+    if (rc == GYRE_OK && r->list != NULL) {
+        const gyre__key_reader reader = {r->hex, {j.before, j.after}, count_moved, &j.plan};
+        rc = gyre__keys_read(&reader, r->list, &err);
+    }
+    rc = rc != GYRE_OK ? rc : report(&j, r, &err);
+    gyre__plan_free(&j.plan);
+    gyre_spec_free(j.spec);
+    gyre_map_free(j.before);
+    gyre_map_free(j.after);
+    gyre__cluster_free(&j.cluster);
+    return gyre__cli_result(rc, &err);
+}
+
+int gyre__cli_plan(int argc, char **argv)
+{
+    request r = {0};
+    const gyre__usage usage = {
+        .command = "plan",
+        .synopsis = "OLD [NEW] [OPTION...]",
+        .about =
+            "Shows what a change would move: from the cluster file OLD to NEW, or to OLD with the\n"
+            "changes given. --add, --remove and --weight may repeat. Only --write changes a file.",
+        .example = "gyre plan cluster.yml --add cache-d=10.0.0.4:11211 --write cluster.yml",
+        .options =
+            (const gyre__option[]){
+                {"add", "NODE", "add a node: name, or name=address", .list = &r.add},
+                {"remove", "NODE", "remove a node", .list = &r.remove},
+                {"weight", "NODE=W", "change a node's weight", .list = &r.weight},
+                {"algorithm", "NAME", "change the algorithm", .text = &r.algorithm},
+                {"write", "OUT", "write the changed file, with its version raised",
+                 .text = &r.write},
+                {"keys", "LIST", "also count how many of these keys move, one a line",
+                 .text = &r.list},
+                {"hex", NULL, "the listed keys are hexadecimal", .flag = &r.hex},
+                {"ranges", NULL, "list each range that moves, with its old and new owner",
+                 .flag = &r.ranges},
+                {"json", NULL, "print JSON", .flag = &r.json},
+                {"html", "OUT", "also write a page with a picture", .text = &r.html},
+                {0},
+            },
+        .min_operands = 1,
+        .max_operands = 2,
+    };
+    gyre__list operands;
+    gyre__cli_parse(&usage, argc, argv, &operands);
+    r.old_path = operands.items[0];
+    r.new_path = operands.count > 1 ? operands.items[1] : NULL;
+    const int status = run(&r);
+    free(r.add.items);
+    free(r.remove.items);
+    free(r.weight.items);
+    return status;
+}

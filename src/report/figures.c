@@ -1,0 +1,68 @@
+#include "report/figures.h"
+
+#include "place/sweep.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+double gyre__load_ratio(const gyre__balance *balance, uint32_t node)
+{
+    const double fair = gyre_map_node_fair_share(balance->map, node);
+    return fair > 0 ? balance->shares[node] / fair : 0;
+}
+
+void gyre__balance_summarise(gyre__balance *balance)
+{
+    const uint32_t count = gyre_map_node_count(balance->map);
+    double sum = 0;
+    double up = 0;
+    balance->peak_to_mean = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        balance->peak_to_mean = fmax(balance->peak_to_mean, gyre__load_ratio(balance, i));
+        sum += gyre__load_ratio(balance, i);
+        up += !gyre_map_node_down(balance->map, i);
+    }
+    double squares = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        squares += gyre_map_node_down(balance->map, i)
+                       ? 0
+                       : pow(gyre__load_ratio(balance, i) - sum / up, 2);
+    }
+    balance->stddev = sqrt(squares / up);
+}
+
+int gyre__balance_measure(gyre__balance *out, const gyre_map *map, gyre_error *err)
+{
+    int rc = gyre__need_nodes(map, err);
+    if (rc != GYRE_OK) {
+        return rc;
+    }
+    out->map = map;
+    out->shares = calloc(gyre_map_node_count(map), sizeof *out->shares);
+    rc = out->shares != NULL ? gyre_map_shares(map, out->shares, &out->samples, err)
+                             : gyre__no_memory(err);
+    if (rc == GYRE_OK) {
+        gyre__balance_summarise(out);
+    }
+    return rc;
+}
+
+void gyre__balance_free(gyre__balance *balance)
+{
+    free(balance->shares);
+}
+
+int gyre__plan_measure(gyre__plan *out, const gyre_map *before, const gyre_map *after,
+                       gyre_error *err)
+{
+    int rc = gyre__balance_measure(&out->before, before, err);
+    rc = rc != GYRE_OK ? rc : gyre__balance_measure(&out->after, after, err);
+    return rc != GYRE_OK ? rc : gyre_diff_new(&out->diff, before, after, err);
+}
+
+void gyre__plan_free(gyre__plan *plan)
+{
+    gyre__balance_free(&plan->before);
+    gyre__balance_free(&plan->after);
+    gyre_diff_free(plan->diff);
+}

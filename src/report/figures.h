@@ -1,0 +1,59 @@
+/* What `balance` and `plan` measure, and the forms that they report it in. */
+#ifndef GYRE_REPORT_FIGURES_H
+#define GYRE_REPORT_FIGURES_H
+
+#include "base/text.h"
+
+#include <gyre/gyre.h>
+
+typedef struct gyre__balance {
+    const gyre_map *map;
+    double *shares;
+    uint64_t samples; /* 0 if the shares are exact or come from a list. */
+    uint64_t listed;  /* Keys in the user's list; 0 if there is none. */
+    /* Of share / fair share, over the nodes that are up. */
+    double peak_to_mean, stddev;
+} gyre__balance;
+
+typedef struct gyre__plan {
+    gyre__balance before, after;
+    gyre_diff *diff;
+    bool has_list;
+    uint64_t moved_keys, total_keys;
+} gyre__plan;
+
+/* Both start as {0} and need freeing even after a failure. The maps must outlive them. */
+int gyre__balance_measure(gyre__balance *out, const gyre_map *map, gyre_error *err);
+void gyre__balance_free(gyre__balance *balance);
+int gyre__plan_measure(gyre__plan *out, const gyre_map *before, const gyre_map *after,
+                       gyre_error *err);
+void gyre__plan_free(gyre__plan *plan);
+
+/* Sets the two summary figures from the shares. */
+void gyre__balance_summarise(gyre__balance *balance);
+/* A node's share over its fair share; 0 if it is down. */
+double gyre__load_ratio(const gyre__balance *balance, uint32_t node);
+
+/* terminal.c. The first three are plain phrases, for any form. */
+void gyre__describe_map(gyre__text *out, const gyre_map *map);
+void gyre__balance_sentence(gyre__text *out, const gyre__balance *balance);
+void gyre__plan_sentence(gyre__text *out, const gyre__plan *plan);
+/* Enough decimals for a percentage to tell one node's share from another's. */
+int gyre__share_decimals(const gyre_map *map);
+void gyre__balance_text(gyre__text *out, const gyre__balance *balance, bool colour);
+void gyre__plan_text(gyre__text *out, const gyre__plan *plan, bool colour);
+/* One line for each range that moves. */
+int gyre__ranges_text(gyre__text *out, const gyre__plan *plan, gyre_error *err);
+/* A range's end: a slot, a Cassandra token, or hexadecimal. */
+void gyre__format_position(char out[44], const gyre_map *map, const uint8_t position[20],
+                           uint32_t bits);
+
+/* json.c */
+void gyre__balance_json(gyre__text *out, const gyre__balance *balance);
+int gyre__plan_json(gyre__text *out, const gyre__plan *plan, bool with_ranges, gyre_error *err);
+
+/* page.c */
+void gyre__balance_page(gyre__text *out, const gyre__balance *balance);
+void gyre__plan_page(gyre__text *out, const gyre__plan *plan);
+
+#endif

@@ -1,0 +1,218 @@
+/* Reports for a person: aligned, with bars, and a closing sentence. */
+#include "report/figures.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+
+enum { BAR_WIDTH = 24, WIDEST_NAME = 48, MOST_TRANSFERS = 20 };
+
+static int columns(const char *text)
+{
+    wchar_t wide[WIDEST_NAME + 1] = {0};
+    const size_t count = mbstowcs(wide, text, WIDEST_NAME);
+    const int width = count != (size_t)-1 ? wcswidth(wide, count) : -1;
+    return width >= 0 ? width : (int)strnlen(text, WIDEST_NAME);
+}
+
+static int name_width(const gyre_map *map)
+{
+    int width = 4;
+    for (uint32_t i = 0; i < gyre_map_node_count(map); i++) {
+        const int needed = columns(gyre_map_node_name(map, i));
+        width = needed > width ? needed : width;
+    }
+    return width;
+}
+
+static void put_name(gyre__text *out, const char *name, int width)
+{
+    gyre__text_printf(out, "%s%*s", name, width - columns(name), "");
+}
+
+static void put_bar(gyre__text *out, double fraction, const char *colour)
+{
+    static const char *const eighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
+    const long length = lround(fraction * BAR_WIDTH * 8);
+    if (length > 0) {
+        gyre__text_printf(out, "  %s", colour != NULL ? colour : "");
+        for (long i = 0; i < length / 8; i++) {
+            gyre__text_put(out, "█");
+        }
+        gyre__text_printf(out, "%s%s", eighths[length % 8], colour != NULL ? "\033[0m" : "");
+    }
+    gyre__text_put(out, "\n");
+}
+
+int gyre__share_decimals(const gyre_map *map)
+{
+    return (int)fmax(1, floor(log10(gyre_map_node_count(map) * 2.0)));
+}
+
+void gyre__describe_map(gyre__text *out, const gyre_map *map)
+{
+    const char *distribution = gyre_map_distribution(map);
+    const uint32_t count = gyre_map_node_count(map);
+    gyre__text_printf(out, "%s%s%s, %u node%s", gyre_map_algorithm(map),
+                      distribution != NULL ? " " : "", distribution != NULL ? distribution : "",
+                      count, count == 1 ? "" : "s");
+}
+
+void gyre__balance_sentence(gyre__text *out, const gyre__balance *balance)
+{
+    gyre__text_printf(
+        out, "the busiest node gets %.3fx its fair share; the standard deviation is %.1f%%",
+        balance->peak_to_mean, 100 * balance->stddev);
+    const uint64_t keys = balance->listed + balance->samples;
+    if (keys == 0) {
+        return;
+    }
+    gyre__text_printf(out, " (%s %" PRIu64 " keys, where chance alone gives about %.1f%%)",
+                      balance->listed > 0 ? "counted on" : "sampled with", keys,
+                      100 * sqrt((gyre_map_node_count(balance->map) - 1) / (double)keys));
+}
+
+/* One decimal, or more for a figure that would otherwise read as nothing. */
+static void put_percent(gyre__text *out, const char *before, double fraction, const char *after)
+{
+    const int decimals = fraction > 1e-9 && fraction < 0.01 ? (int)-floor(log10(fraction)) - 1 : 1;
+    gyre__text_printf(out, "%s%.*f%%%s", before, decimals, 100 * fraction, after);
+}
+
+void gyre__plan_sentence(gyre__text *out, const gyre__plan *plan)
+{
+    put_percent(out, "moves ", gyre_diff_moved(plan->diff), " of keys");
+    if (gyre_diff_samples(plan->diff) > 0) {
+        gyre__text_printf(out, " (sampled with %" PRIu64 " keys)", gyre_diff_samples(plan->diff));
+    }
+    put_percent(out, "; the minimum is ", gyre_diff_minimum(plan->diff), "");
+    put_percent(out, "; hash mod N would move ", gyre_diff_modulo_moved(plan->diff), "");
+}
+
+void gyre__balance_text(gyre__text *out, const gyre__balance *balance, bool colour)
+{
+    const gyre_map *map = balance->map;
+    const int width = name_width(map);
+    const int decimals = gyre__share_decimals(map);
+    double largest = 0;
+    for (uint32_t i = 0; i < gyre_map_node_count(map); i++) {
+        largest = fmax(largest, balance->shares[i]);
+    }
+    gyre__text_printf(out, "%s: ", gyre_map_name(map));
+    gyre__describe_map(out, map);
+    gyre__text_printf(out, "\n\n%-*s %10s %9s %9s\n", width, "node", "weight", "share", "of fair");
+    for (uint32_t i = 0; i < gyre_map_node_count(map); i++) {
+        put_name(out, gyre_map_node_name(map, i), width);
+        gyre__text_printf(out, " %10u %8.*f%%", gyre_map_node_weight(map, i), decimals,
+                          100 * balance->shares[i]);
+        const double ratio = gyre__load_ratio(balance, i);
+        if (gyre_map_node_down(map, i)) {
+            gyre__text_printf(out, " %9s", "down");
+        } else {
+            gyre__text_printf(out, " %8.3fx", ratio);
+        }
+        put_bar(out, balance->shares[i] / largest,
+                !colour       ? NULL
+                : ratio > 1.1 ? "\033[33m"
+                              : "\033[36m");
+    }
+    gyre__text_put(out, "\n");
+    gyre__balance_sentence(out, balance);
+    gyre__text_put(out, "\n");
+}
+
+static void put_transfers(gyre__text *out, const gyre__plan *plan, bool colour)
+{
+    const gyre_map *before = plan->before.map;
+    const gyre_map *after = plan->after.map;
+    const int from_width = name_width(before);
+    const int to_width = name_width(after);
+    size_t count = 0;
+    const gyre_transfer *transfers = gyre_diff_transfers(plan->diff, &count);
+    if (count == 0) {
+        return;
+    }
+    const int decimals = (int)fmin(6, fmax(1, -floor(log10(transfers[0].share)) - 1));
+    gyre__text_printf(out, "%-*s    %-*s %9s\n", from_width, "from", to_width, "to", "share");
+    for (size_t i = 0; i < count && i < MOST_TRANSFERS; i++) {
+        put_name(out, gyre_map_node_name(before, transfers[i].from), from_width);
+        gyre__text_put(out, " -> ");
+        put_name(out, gyre_map_node_name(after, transfers[i].to), to_width);
+        gyre__text_printf(out, " %8.*f%%", decimals, 100 * transfers[i].share);
+        put_bar(out, transfers[i].share / transfers[0].share, colour ? "\033[36m" : NULL);
+    }
+    if (count > MOST_TRANSFERS) {
+        gyre__text_printf(out, "and %zu smaller transfers; --json lists them all\n",
+                          count - MOST_TRANSFERS);
+    }
+    gyre__text_put(out, "\n");
+}
+
+void gyre__plan_text(gyre__text *out, const gyre__plan *plan, bool colour)
+{
+    gyre__text_printf(out, "%s: ", gyre_map_name(plan->after.map));
+    gyre__describe_map(out, plan->before.map);
+    gyre__text_put(out, " -> ");
+    gyre__describe_map(out, plan->after.map);
+    gyre__text_put(out, "\n\n");
+    put_transfers(out, plan, colour);
+    gyre__text_printf(out, "the busiest node goes from %.3fx to %.3fx its fair share%s\n",
+                      plan->before.peak_to_mean, plan->after.peak_to_mean,
+                      plan->before.samples + plan->after.samples > 0 ? " (sampled)" : "");
+    if (plan->has_list) {
+        gyre__text_printf(out, "%" PRIu64 " of the %" PRIu64 " listed keys move\n",
+                          plan->moved_keys, plan->total_keys);
+    }
+    gyre__plan_sentence(out, plan);
+    gyre__text_put(out, "\n");
+}
+
+void gyre__format_position(char out[44], const gyre_map *map, const uint8_t position[20],
+                           uint32_t bits)
+{
+    uint64_t low = 0;
+    for (size_t i = 12; i < 20; i++) {
+        low = low << 8 | position[i];
+    }
+    if (strcmp(gyre_map_algorithm(map), "cassandra") == 0) {
+        sprintf(out, "%" PRId64, (int64_t)(low ^ (uint64_t)1 << 63));
+    } else if (bits < 32) {
+        sprintf(out, "%" PRIu64, low);
+    } else {
+        out += sprintf(out, "0x");
+        for (size_t i = 20 - bits / 8; i < 20; i++) {
+            out += sprintf(out, "%02x", position[i]);
+        }
+    }
+}
+
+typedef struct range_writer {
+    gyre__text *out;
+    const gyre__plan *plan;
+} range_writer;
+
+static bool put_range(void *context, const gyre_range *range)
+{
+    const range_writer *w = context;
+    const gyre_map *before = w->plan->before.map;
+    char first[44];
+    char last[44];
+    gyre__format_position(first, before, range->first, range->bits);
+    gyre__format_position(last, before, range->last, range->bits);
+    gyre__text_printf(w->out, "%s\t%s\t%s\t%s\n", first, last,
+                      gyre_map_node_name(before, range->transfer.from),
+                      gyre_map_node_name(w->plan->after.map, range->transfer.to));
+    return !w->out->failed;
+}
+
+int gyre__ranges_text(gyre__text *out, const gyre__plan *plan, gyre_error *err)
+{
+    range_writer w = {out, plan};
+    gyre__text_put(out, "first\tlast\tfrom\tto\n");
+    const int rc = gyre_map_moved_ranges(plan->before.map, plan->after.map, put_range, &w, err);
+    gyre__text_put(out, "\n");
+    return rc;
+}
