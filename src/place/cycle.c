@@ -63,18 +63,18 @@ static int build(gyre_map *map, gyre_error *err)
         map->cycle.length = map->count;
         return GYRE_OK;
     }
+    uint64_t *ends = malloc(map->count * sizeof *ends);
+    if (ends == NULL) {
+        return gyre__no_memory(err);
+    }
     /* So that `modulo` is hash mod N whenever the weights are equal. */
     uint64_t unit = gyre__has(map, GYRE__NATIVE) ? gyre__weight(map, 0) : 1;
     for (uint32_t i = 0; i < map->count; i++) {
         unit = gyre__gcd(unit, gyre__weight(map, i));
         map->nodes[i].holds = !map->nodes[i].down;
     }
-    uint64_t *ends = malloc(map->count * sizeof *ends);
-    if (ends == NULL) {
-        return gyre__no_memory(err);
-    }
     for (uint32_t i = 0; i < map->order_count; i++) {
-        map->cycle.length += gyre__weight(map, map->order[i]) / unit;
+        map->cycle.length += gyre__weight(map, map->order[i]) / (unit > 1 ? unit : 1);
         ends[i] = map->cycle.length;
     }
     if (map->cycle.length == map->order_count) {

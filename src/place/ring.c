@@ -3,6 +3,8 @@
 #include "hash/xxh3.h"
 #include "place/map.h"
 
+#include <string.h>
+
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif

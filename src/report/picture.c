@@ -60,18 +60,17 @@ static void draw(const picture *p, uint32_t first, uint32_t end, int band, const
 {
     gyre__text *out = p->out;
     if (p->grid) {
+        static const uint32_t middles[] = {14, 7, 20};
         const uint32_t row = SIZE / ROWS;
         gyre__text_printf(out, "<path stroke-width=\"%u\" d=\"M%u %uh%u\"",
                           band == 0 ? row - 4 : row / 2 - 2, first % ROW_CELLS * (SIZE / ROW_CELLS),
-                          first / ROW_CELLS * row + (band == 0   ? 14
-                                                     : band == 1 ? 7
-                                                                 : 20),
+                          first / ROW_CELLS * row + middles[band],
                           (end - first) * (SIZE / ROW_CELLS));
     } else {
         const double radius = band == 0 ? 150 : band == 1 ? 122 : 160;
         gyre__text_printf(out, "<path stroke-width=\"%d\" d=\"", band == 0 ? 52 : 34);
         /* In two halves, because one arc cannot be a whole circle. */
-        for (int half = 0; half <= 2; half++) {
+        for (uint32_t half = 0; half <= 2; half++) {
             const double angle = (first + (end - first) * half / 2.0) * 2 * M_PI / CELLS;
             gyre__text_printf(out, half == 0 ? "M" : "A%g %g 0 0 1 ", radius, radius);
             gyre__text_printf(out, "%.2f %.2f", SIZE / 2.0 + radius * sin(angle),
