@@ -11,6 +11,8 @@ int gyre__cli_import(int argc, char **argv);
 
 int gyre__cli_dht(int argc, char **argv);
 int gyre__cli_keygen(int argc, char **argv);
+int gyre__cli_publish(int argc, char **argv);
+int gyre__cli_fetch(int argc, char **argv);
 
 int gyre__cli_proxy(int argc, char **argv);
 int gyre__cli_status(int argc, char **argv);

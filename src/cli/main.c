@@ -33,6 +33,8 @@ static const gyre__command commands[] = {
     {"keygen", gyre__cli_keygen, "make a key for signing maps and values"},
     {"proxy", gyre__cli_proxy, "serve memcached or Redis clients from a pool of servers"},
     {"status", gyre__cli_status, "show a running proxy, or follow its handoff"},
+    {"publish", gyre__cli_publish, "sign a map and store it in the DHT"},
+    {"fetch", gyre__cli_fetch, "print the map that is published in the DHT"},
     {"version", version, "print the version"},
     {0},
 };

@@ -4,6 +4,7 @@
 #include "base/parse.h"
 #include "dht/address.h"
 #include "mapsync/udp.h"
+#include "net/loop.h"
 
 #include <event2/dns.h>
 #include <event2/event.h>
@@ -11,7 +12,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -66,14 +66,12 @@ void gyre__logger_say(const gyre__logger *logger, bool warning, const char *form
 
 uint64_t gyre__driver_now_ms(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    return gyre__clock() / 1000;
 }
 
 struct timeval gyre__after_ms(uint64_t ms)
 {
-    return (struct timeval){(time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000)};
+    return gyre__timeval(ms * 1000);
 }
 
 int gyre__endpoint_check(const char *text, gyre_error *err)

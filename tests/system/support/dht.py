@@ -181,8 +181,8 @@ class Node(Process):
 class Libtorrent:
     """A libtorrent session that reaches nothing by itself. `stock` keeps its rate limits."""
 
-    def __init__(self, host=HOST, stock=False, **settings):
-        self.endpoint = (host, free_port())
+    def __init__(self, host=HOST, port=None, stock=False, **settings):
+        self.endpoint = (host, port or free_port())
         self.address = address(self.endpoint)
         category = libtorrent.alert.category_t
         lifted = {"dht_block_ratelimit": 10_000_000, "dht_upload_rate_limit": 100_000_000}

@@ -1,0 +1,140 @@
+#include "cli/commands.h"
+#include "cli/map_client.h"
+#include "dht/item.h"
+#include "mapsync/settings.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct publisher {
+    gyre__map_client m;
+    const char *path;
+    bool renew;
+    gyre__cluster cluster;
+    gyre_map *map;
+    gyre__edition *edition;
+} publisher;
+
+/* A file that proxies follow by also says where the DHT is, and which key they trust. */
+static int heed_follow(publisher *p, gyre_error *err)
+{
+    gyre__follow_settings follow;
+    const int rc = gyre__follow_settings_read(&follow, &p->cluster, err);
+    if (rc != GYRE_OK) {
+        return rc;
+    }
+    if (memcmp(follow.public_key, p->edition->pointer->public_key, GYRE_DHT_KEY_SIZE) != 0) {
+        gyre__cli_warn("%s follows another key, so proxies that use it will not take this map",
+                       p->path);
+    }
+    gyre__client *client = &p->m.client;
+    if (client->bootstrap.count > 0 || client->public_routers) {
+        return GYRE_OK;
+    }
+    client->public_routers = follow.public_routers;
+    client->bootstrap = (gyre__list){malloc(sizeof follow.bootstrap), follow.bootstrap_count};
+    if (client->bootstrap.items == NULL) {
+        return gyre__no_memory(err);
+    }
+    memcpy(client->bootstrap.items, follow.bootstrap, sizeof follow.bootstrap);
+    return GYRE_OK;
+}
+
+static int prepare(publisher *p, const uint8_t *secret)
+{
+    gyre_error err;
+    int rc = gyre__cluster_read(&p->cluster, p->path, &err);
+    rc = rc ? rc : gyre__cluster_map(&p->map, &p->cluster, &err);
+    rc = rc ? rc
+            : gyre__in_file(&err, gyre__edition_make(&p->edition, p->map, secret, &err), p->path);
+    if (rc == GYRE_OK && gyre__yaml_get(&p->cluster.root, "follow") != NULL) {
+        rc = heed_follow(p, &err);
+    }
+    for (size_t i = 0; rc == GYRE_OK && gyre_map_warning(p->map, i) != NULL; i++) {
+        gyre__cli_warn("%s: %s", p->path, gyre_map_warning(p->map, i));
+    }
+    return gyre__cli_result(rc, &err);
+}
+
+static int check_version(const publisher *p)
+{
+    const gyre_dht_item *ours = p->edition->pointer;
+    const gyre_dht_item *theirs = p->m.pointer;
+    if (theirs == NULL || theirs->seq < ours->seq) {
+        return GYRE__EXIT_OK;
+    }
+    if (gyre__item_same(ours, theirs)) {
+        return p->renew
+                   ? GYRE__EXIT_OK
+                   : gyre__cli_fail("%s: version %" PRId64 " is already published; raise "
+                                    "\"version\" to publish a change, or pass --renew to store "
+                                    "the same map again",
+                                    p->path, ours->seq);
+    }
+    return gyre__cli_fail("%s: version %" PRId64 " is not above the published version %" PRId64
+                          "; get that one with 'gyre fetch', make your change to it, and give it "
+                          "\"version: %" PRIu64 "\"",
+                          p->path, ours->seq, theirs->seq, (uint64_t)theirs->seq + 1);
+}
+
+static int publish(publisher *p)
+{
+    const gyre_dht_item *pointer = p->edition->pointer;
+    const gyre__channel channel = gyre__channel_of(pointer->public_key, gyre_map_name(p->map));
+    int status = gyre__map_client_look(&p->m, &channel);
+    status = status ? status : check_version(p);
+    if (status != GYRE__EXIT_OK) {
+        return status;
+    }
+    if (gyre__map_client_move(&p->m, GYRE__PUBLISH, p->edition) != GYRE_OK) {
+        return gyre__cli_fail("could not publish version %" PRId64 ": %s", pointer->seq,
+                              p->m.failure.message);
+    }
+    gyre__text out = {0};
+    gyre__text_printf(&out,
+                      "published version %" PRId64 " of %s (%" PRIu32 " bytes in %" PRIu32
+                      " chunk%s) under ",
+                      pointer->seq, channel.pool, p->edition->packed_len, p->edition->chunks,
+                      p->edition->chunks == 1 ? "" : "s");
+    gyre__cli_hex(&out, pointer->public_key, GYRE_DHT_KEY_SIZE);
+    gyre__text_put(&out, "\n");
+    return gyre__cli_print(&out);
+}
+
+int gyre__cli_publish(int argc, char **argv)
+{
+    publisher p = {.m = {.client = {.command = "publish"}}};
+    const char *key = NULL;
+    const gyre__usage usage = {
+        .command = p.m.client.command,
+        .synopsis = "FILE --key KEYFILE [--bootstrap ADDR]",
+        .about =
+            "Signs a cluster file's placement, stores it in the DHT and reads it back. The\n"
+            "proxy: and follow: sections are left out. Without --bootstrap, it uses the nodes\n"
+            "that follow: names.",
+        .example = "gyre publish cluster.yml --key fleet.key --bootstrap 10.0.0.9:6881",
+        .options =
+            (const gyre__option[]){
+                {"key", "KEYFILE", "the signing key, from 'gyre keygen'", .text = &key},
+                {"renew", NULL, "allow the published map to be stored again", .flag = &p.renew},
+                GYRE__CLIENT_OPTIONS(p.m.client),
+                {0},
+            },
+        .min_operands = 1,
+        .max_operands = 1,
+    };
+    gyre__list operands;
+    gyre__cli_parse(&usage, argc, argv, &operands);
+    p.path = operands.items[0];
+    uint8_t secret[GYRE_DHT_KEY_SIZE];
+    int status = key != NULL ? gyre__cli_read_key(secret, key)
+                             : gyre__cli_misuse(usage.command, "name the signing key with --key; "
+                                                               "'gyre keygen' makes one");
+    status = status ? status : prepare(&p, secret);
+    status = status ? status : publish(&p);
+    gyre__edition_free(p.edition);
+    gyre_map_free(p.map);
+    gyre__cluster_free(&p.cluster);
+    return gyre__map_client_close(&p.m, status);
+}
