@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/daemon.h"
+#include "cli/follow.h"
 #include "import/import.h"
 #include "proxy/log.h"
 
@@ -22,6 +23,7 @@ typedef struct session {
     uint64_t verbosity, stats_port, ignored;
     bool test, daemonize, describe_stats, version;
     gyre__proxy *proxy;
+    gyre__following *following;
 } session;
 
 /* Either option takes either format, so that a pool can change format with a reload. */
@@ -70,9 +72,9 @@ static int load(session *s, gyre_error *err)
         rc = load_file(&pools, s->files.items[i], false, err);
     }
     if (rc == GYRE_OK && s->proxy == NULL) {
-        rc = gyre__proxy_check(pools.items, pools.count, err);
+        rc = gyre__following_check(pools.items, pools.count, err);
     } else if (rc == GYRE_OK) {
-        rc = gyre__proxy_configure(s->proxy, pools.items, pools.count, err);
+        rc = gyre__following_configure(&s->following, s->proxy, pools.items, pools.count, err);
     }
     gyre__pools_free(&pools);
     return rc;
@@ -98,6 +100,8 @@ static void on_signal(evutil_socket_t number, short what, void *context)
     if (number == SIGHUP) {
         reload(s);
     } else if (number == SIGTERM || number == SIGINT) {
+        gyre__following_free(s->following);
+        s->following = NULL;
         gyre__proxy_stop(s->proxy);
     } else {
         /* As in twemproxy, SIGTTIN logs more, SIGTTOU less, and the others do nothing. */
@@ -166,6 +170,7 @@ static int serve(session *s)
         event_free(handlers[i]);
         signal(signals[i], SIG_IGN);
     }
+    gyre__following_free(s->following);
     gyre__proxy_free(s->proxy);
     return status;
 }

@@ -5,11 +5,13 @@ import hashlib
 import json
 import struct
 import zlib
+from types import SimpleNamespace
 
 import libtorrent
 
 from support.dht import Asker, sha1
 from support.program import gyre
+from support.servers import HOST, Proxy, free_port, wait_until
 
 
 def salt(pool):
@@ -92,3 +94,22 @@ def faulty_maps(nodes):
         (10, (pack(map_text(10, nodes))[0] + b"x" * 20, []), "chunk count"),
         (11, (pack(map_text(11, nodes))[0], []), "chunk 1 of 1 is missing"),
     ]
+
+
+class Follower(Proxy):
+    """A proxy that follows `key` and is a DHT node itself, as `node`. `follow` adds settings."""
+
+    def __init__(self, folder, key, bootstrap, follow=None, nodes=(), cluster=None, **settings):
+        endpoint = (settings.pop("dht_host", HOST), free_port())
+        self.node = SimpleNamespace(endpoint=endpoint, address="%s:%d" % endpoint)
+        self.state = folder / f"state-{endpoint[1]}"
+        self.follow = {
+            "public_key": key.hex, "bootstrap": [node.address for node in bootstrap],
+            "listen": self.node.address, "state": self.state.name, **(follow or {})}
+        super().__init__(folder, nodes, {"follow": self.follow, **(cluster or {})}, **settings)
+
+    def wait_for_version(self, version, phase="stable", seconds=120):
+        def reached():
+            status = self.status()
+            return status["version"] == version and phase in (None, status["phase"])
+        wait_until(reached, f"version {version}", seconds)
