@@ -85,7 +85,8 @@ def among_the_dead(peers: list[Libtorrent]) -> None:
     with ThreadPoolExecutor(len(live) + 8) as pool:
         theirs = pool.map(libtorrent_lookup, live, keys)
         ours = pool.map(gyre_lookup, live, keys)
-        print(f"\n{len(live)} lookups, {dead} of {len(peers)} nodes dead   median  9 in 10  slowest")
+        print(f"\n{len(live)} lookups, {dead} of {len(peers)} nodes dead"
+              "      median  9 in 10  slowest")
         for name, results in ("gyre, with its start-up", ours), ("libtorrent", theirs):
             times = sorted(results)
             print(f"  {name:32}" + "".join(
@@ -118,7 +119,8 @@ def chart(hops: dict[int, float]) -> str:
     parts = ['<rect width="600" height="310" fill="white"/>',
              text(300, 302, "nodes in the network"), text(300, 14, "Mean hops of a lookup")]
     for level in range(6):
-        parts += [f'<path d="M50 {y(level)}H560" stroke="#ddd"/>', text(38, y(level) + 4, str(level))]
+        parts.append(f'<path d="M50 {y(level)}H560" stroke="#ddd"/>')
+        parts.append(text(38, y(level) + 4, str(level)))
     parts += [text(x(nodes), 280, f"{nodes:,}") for nodes in hops]
     for row, (name, points, colour, offset) in enumerate(
             [("gyre", hops, "#0b62a4", -9), ("ideal network, k = 8", IDEAL_HOPS, "#666", 19)]):

@@ -1,6 +1,7 @@
 #include "mapsync/follower.h"
 
 #include "base/file.h"
+#include "dht/kad/id.h"
 #include "mapsync/transfer.h"
 
 #include <errno.h>
@@ -36,6 +37,7 @@ struct gyre__follower {
     gyre__edition *pending; /* A newer one that lacks chunks. */
     int64_t seen;           /* No version up to this one is of interest. */
     bool complained;        /* About `pending`. */
+    bool republished;       /* Whether `held` has been. */
     uint64_t save_ms;       /* When to try again; 0 if `held` is saved. */
     uint64_t renew_ms, repair_ms, repair_wait_ms;
 };
@@ -93,6 +95,7 @@ static void downloaded(void *context, const gyre_error *failure)
     gyre__transfer_stop(f->renewal);
     gyre__edition_free(f->held);
     f->held = edition;
+    f->republished = false;
     f->repair_ms = f->repair_wait_ms = 0;
     plan_renewal(f);
     save(f);
@@ -132,6 +135,7 @@ static void keep_alive(gyre__follower *f, bool lacking, uint64_t now_ms)
     f->repair_wait_ms =
         f->repair_wait_ms < RENEW_MS ? 2 * f->repair_wait_ms + FIRST_REPAIR_MS : f->repair_wait_ms;
     f->repair_ms = now_ms + f->repair_wait_ms;
+    f->republished = true;
     gyre__transfer_start(f->renewal, GYRE__RENEW, f->held);
 }
 
@@ -157,7 +161,9 @@ static void polled(void *context, const gyre_dht_result *result)
         if (newest && result->copies > 0) {
             f->hooks.confirm(f->hooks.logger.context);
         }
-        keep_alive(f, newest && result->copies < result->node_count, now_ms);
+        /* Among so few nodes, this one should be a holder too. */
+        const bool needed = !f->republished && result->node_count < GYRE__K;
+        keep_alive(f, newest && (needed || result->copies < result->node_count), now_ms);
         if (f->save_ms != 0 && f->save_ms <= now_ms) {
             save(f);
         }

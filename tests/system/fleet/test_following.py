@@ -110,10 +110,11 @@ def test_the_map_outlives_the_publisher_and_every_first_holder(tmp_path, server,
         with follower(key, [first], EAGER) as proxy:
             proxy.wait_for_version(2)
             first.kill()
+            wait_until(lambda: held_version(proxy.node, key) == 2, "the proxy to hold it")
             with Node(bootstrap=proxy.node) as second:
                 wait_until(lambda: held_version(second, key) == 2, "the map to be republished")
                 proxy.kill()
-                with follower(key, [second], {"listen": None}) as late:
+                with follower(key, [second], {"listen": []}) as late:
                     late.wait_for_version(2)
                     assert serves(late)
 
@@ -121,7 +122,7 @@ def test_the_map_outlives_the_publisher_and_every_first_holder(tmp_path, server,
 def test_a_follower_works_through_libtorrent_alone(tmp_path, server, follower):
     key = Key()
     with libtorrent_swarm(4, stock=True) as peers, \
-            follower(key, peers[:1], {"listen": None}) as proxy:
+            follower(key, peers[:1], {"listen": []}) as proxy:
         for version in 1, 2:
             publish(tmp_path, key, map_text(version, [server]), "--listen", "127.3.0.1:0",
                     via=peers[version].address)
