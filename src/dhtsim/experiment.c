@@ -226,7 +226,7 @@ int gyre__experiment_run(gyre__measures *out, const gyre__experiment *plan, gyre
 {
     trial t = {
         .plan = plan,
-        .network = {plan->seed, plan->min_rtt_ms, plan->max_rtt_ms, plan->loss},
+        .network = {plan->seed, plan->min_rtt_ms, plan->max_rtt_ms, .loss = plan->loss},
         .live = calloc(plan->nodes, sizeof *t.live),
         .durations_ms = calloc(plan->lookups, sizeof *t.durations_ms),
     };

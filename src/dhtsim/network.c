@@ -61,6 +61,7 @@ static event pop(gyre__network *network)
         heap[at] = heap[child];
     }
     heap[at] = heap[count];
+    heap[count].datagram = NULL;
     return first;
 }
 
@@ -130,7 +131,7 @@ void gyre__network_run(gyre__network *network, uint64_t duration_ms)
         const event due = pop(network);
         network->now_ms = due.at_ms;
         happen(network, &due);
-        free(due.datagram); // NOLINT(clang-analyzer-unix.Malloc): pop() gives each event once.
+        free(due.datagram);
     }
     network->now_ms = end_ms;
 }

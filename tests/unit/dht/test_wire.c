@@ -100,15 +100,15 @@ TEST(items_hash_and_verify_as_in_bep_44)
         {"foobar", "411eba73b6f087ca51a3795d9c8c938d365e32c1",
          "6834284b6b24c3204eb2fea824d82f88883a3d95e8b4a21b8c0ded553d17d17d"
          "df9a8a7104b1258f30bed3787e6cb896fca78c58f8e03b5f18f14951a87d9a08"},
-        {"", "e5f96f6f38320f0f33959cb4d3d656452117aadb", NULL},
+        {"", "e5f96f6f38320f0f33959cb4d3d656452117aadb", ""},
     };
     for (size_t i = 0; i < GYRE__COUNT(vectors); i++) {
         gyre_dht_item item = {.value = bytes("12:Hello World!"),
-                              .is_signed = vectors[i].signature != NULL,
+                              .is_signed = vectors[i].signature[0] != '\0',
                               .seq = 1,
                               .salt = bytes(vectors[i].salt)};
         unhex(item.public_key, "77ff84905a91936367c01360803104f92432fcd904a43511876df5cdf3e7e548");
-        unhex(item.signature, item.is_signed ? vectors[i].signature : "");
+        unhex(item.signature, vectors[i].signature);
         uint8_t expected[GYRE_DHT_ID_SIZE];
         uint8_t target[GYRE_DHT_ID_SIZE];
         unhex(expected, vectors[i].target);
