@@ -1,0 +1,225 @@
+#include "handoff/op.h"
+
+#include "handoff/dialect.h"
+
+#include <stdio.h>
+
+static bool is_sweep(const gyre__op *op)
+{
+    return op->request.len == 0;
+}
+
+static void fail(gyre__op *op, const char *why)
+{
+    snprintf(op->why, sizeof op->why, "%s", why);
+    op->stage = GYRE__FAILED;
+}
+
+/* Phases that treat a key alike count as one, so that a step between them restarts nothing. */
+static gyre__phase phase_of(const gyre__op *op, const gyre__routes *routes)
+{
+    const gyre__phase phase = routes->stances[op->old_server].phase;
+    return phase < GYRE__HOLD ? GYRE__PREPARE : phase == GYRE__PINNED ? GYRE__HOLD : phase;
+}
+
+static bool keys_stay_together(const gyre__op *op, const gyre__routes *routes)
+{
+    for (size_t i = 1; i < op->key_count; i++) {
+        if (gyre__old_owner(routes, op->keys[i]) != op->old_server ||
+            (op->phase >= GYRE__HOLD && gyre__new_owner(routes, op->keys[i]) != op->new_server)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Also starts it again, which is safe until the client's command itself has taken effect. */
+static void start(gyre__op *op, const gyre__routes *routes)
+{
+    op->generation = routes->generation;
+    op->old_server = gyre__old_owner(routes, op->keys[0]);
+    op->new_server = gyre__new_owner(routes, op->keys[0]);
+    op->phase = phase_of(op, routes);
+    op->key = op->guard = 0;
+    op->hits_only = false;
+    op->read_new = op->phase == GYRE__DRAIN;
+    if (!keys_stay_together(op, routes)) {
+        fail(op, "the new map puts these keys on different servers; give them one hash tag");
+    } else if (is_sweep(op) && (op->phase != GYRE__MOVE || op->old_server == op->new_server)) {
+        fail(op, "the key is no longer moving");
+    } else if (op->phase < GYRE__HOLD || op->phase > GYRE__DRAIN ||
+               op->old_server == op->new_server) {
+        op->stage = GYRE__PLAIN;
+    } else if (!op->writes && op->key_count == 1) {
+        op->stage = GYRE__READ;
+    } else if (op->phase == GYRE__HOLD) {
+        op->stage = GYRE__WAITING;
+    } else {
+        op->stage = op->phase == GYRE__MOVE ? GYRE__CHECK : GYRE__WRITE;
+    }
+}
+
+static uint32_t server_for(const gyre__op *op)
+{
+    switch (op->stage) {
+    case GYRE__CHECK:
+    case GYRE__FETCH:
+    case GYRE__REMOVE:
+    case GYRE__WAITING:
+        return op->old_server;
+    case GYRE__READ:
+        return op->read_new ? op->new_server : op->old_server;
+    case GYRE__PLAIN:
+        return op->phase < GYRE__HOLD ? op->old_server : op->new_server;
+    default:
+        return op->new_server;
+    }
+}
+
+static bool leased(const gyre__op *op, uint32_t server)
+{
+    return op->now < op->routes->stances[server].lease_until;
+}
+
+/* The server to wait for, if any. A claim needs the old owner's lease too: DRAIN's timer relies on
+ * none being made once that has run out. */
+static uint32_t missing_lease(const gyre__op *op)
+{
+    if (!leased(op, op->server)) {
+        return op->server;
+    }
+    return op->stage == GYRE__CLAIM && !leased(op, op->old_server) ? op->old_server : GYRE_NO_NODE;
+}
+
+static void give_up_key(gyre__op *op)
+{
+    op->dropped = op->routes->may_drop;
+    op->stage = op->dropped ? GYRE__REMOVE : GYRE__FAILED;
+}
+
+static void unreachable(gyre__op *op, uint32_t server, const char *why)
+{
+    if (op->stage == GYRE__READ && !op->read_new) {
+        /* A value on the new owner is current whatever the old one holds; a miss proves nothing. */
+        op->read_new = op->hits_only = true;
+    } else if (is_sweep(op) && server == op->new_server && op->routes->stances[server].gone) {
+        fail(op, "its new server was given up");
+        give_up_key(op);
+    } else {
+        fail(op, why);
+    }
+}
+
+gyre__action gyre__op_next(gyre__op *op, const gyre__routes *routes, uint64_t now)
+{
+    op->routes = routes;
+    op->now = now;
+    if (op->deadline == 0) {
+        op->deadline = now + routes->patience;
+    }
+    if (op->stage < GYRE__ANSWERED &&
+        (op->generation != routes->generation || op->phase != phase_of(op, routes))) {
+        start(op, routes);
+    }
+    while (op->stage < GYRE__ANSWERED) {
+        op->server = server_for(op);
+        const uint32_t lacking = missing_lease(op);
+        if (now > op->deadline) {
+            fail(op, "timed out while its key was being moved");
+        } else if (lacking != GYRE_NO_NODE && routes->stances[lacking].failing) {
+            unreachable(op, lacking, "a server that its key is moving between cannot be reached");
+        } else if (lacking != GYRE_NO_NODE || op->stage == GYRE__WAITING) {
+            return GYRE__WAIT;
+        } else {
+            op->out.len = 0;
+            op->sent_at = now;
+            op->replies = op->stage == GYRE__PLAIN ? 0 : routes->dialect->stages[op->stage].say(op);
+            if (!op->out.failed && !op->held.failed) {
+                return GYRE__SEND;
+            }
+            fail(op, "out of memory");
+        }
+    }
+    return op->stage == GYRE__ANSWERED ? GYRE__ANSWER : GYRE__FAIL;
+}
+
+static gyre__stage settled(gyre__op *op)
+{
+    if (op->key + 1 < op->key_count) {
+        op->key++;
+        return GYRE__CHECK;
+    }
+    return is_sweep(op) ? GYRE__ANSWERED : GYRE__WRITE;
+}
+
+static gyre__stage after_read(gyre__op *op, bool hit)
+{
+    if (!hit && op->hits_only) {
+        fail(op, "the server that its key is moving from cannot be reached");
+        return GYRE__FAILED;
+    }
+    if (!hit && !op->read_new) {
+        op->read_new = true;
+        return GYRE__READ;
+    }
+    return GYRE__ANSWERED;
+}
+
+/* A claim that turns out not to be needed is left to expire. */
+static gyre__stage after(gyre__op *op, bool yes)
+{
+    switch (op->stage) {
+    case GYRE__CHECK:
+        return yes ? GYRE__CLAIM : settled(op);
+    case GYRE__CLAIM:
+        return yes ? GYRE__FETCH : GYRE__CHECK;
+    case GYRE__FETCH:
+        return yes ? GYRE__INSTALL : settled(op);
+    case GYRE__INSTALL:
+        return yes ? GYRE__REMOVE : GYRE__CHECK;
+    case GYRE__REMOVE:
+        return settled(op);
+    case GYRE__READ:
+        return after_read(op, yes);
+    default:
+        return yes ? GYRE__ANSWERED : GYRE__WRITE;
+    }
+}
+
+void gyre__op_hear(gyre__op *op, const gyre__routes *routes, uint64_t now, gyre_bytes reply,
+                   const char *error)
+{
+    op->routes = routes;
+    op->now = now;
+    if (error == NULL && now - op->sent_at > routes->grace &&
+        (op->generation != routes->generation || op->phase != phase_of(op, routes) ||
+         !leased(op, op->server))) {
+        /* It may have run after the other proxies stopped waiting for this one. */
+        error = "the reply came too late to be trusted";
+    }
+    if (error != NULL && op->generation != routes->generation) {
+        fail(op, error);
+    } else if (error != NULL) {
+        unreachable(op, op->server, error);
+    } else if (op->stage == GYRE__PLAIN) {
+        op->answer = reply;
+        op->stage = GYRE__ANSWERED;
+    } else {
+        const gyre__outcome outcome = routes->dialect->stages[op->stage].hear(op, reply);
+        if (op->held.failed) {
+            fail(op, "out of memory");
+        } else if (outcome == GYRE__BROKEN) {
+            op->stage = GYRE__FAILED;
+        } else if (outcome == GYRE__UNFIT) {
+            give_up_key(op);
+        } else {
+            op->stage = outcome == GYRE__NO_NEED ? GYRE__REMOVE : after(op, outcome == GYRE__YES);
+        }
+    }
+}
+
+void gyre__op_free(gyre__op *op)
+{
+    gyre__text_free(&op->out);
+    gyre__text_free(&op->held);
+}
