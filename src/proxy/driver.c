@@ -3,6 +3,7 @@
 
 #include "net/address.h"
 #include "place/spec.h"
+#include "proxy/handoff/forget.h"
 #include "proxy/log.h"
 #include "proxy/pool.h"
 
@@ -75,6 +76,7 @@ static void offer(void *state, gyre__held_map *map, gyre__origin origin)
     }
     if (!same || gyre_map_version(old) != gyre_map_version(map->map)) {
         gyre__pool_serve(pool, map, NULL, NULL);
+        gyre__forget_records(pool);
     }
 }
 

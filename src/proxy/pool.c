@@ -3,6 +3,7 @@
 #include "proxy/client.h"
 #include "proxy/door.h"
 #include "proxy/eject.h"
+#include "proxy/handoff/warm.h"
 #include "proxy/log.h"
 
 #include <stdlib.h>
@@ -63,7 +64,7 @@ int gyre__pool_new(gyre__pool **out, const char *name, const gyre__settings *set
         return gyre__no_memory(err);
     }
     pool->control->is_control = true;
-    const gyre__driver *const driver = &gyre__cold_driver;
+    const gyre__driver *const driver = settings->warm ? &gyre__warm_driver : &gyre__cold_driver;
     const int rc = driver->start(pool, &pool->driver_state, err);
     if (rc != GYRE_OK) {
         gyre__pool_free(pool);

@@ -42,6 +42,11 @@ static const setting settings[] = {
     {FIELD(server_failure_limit, NUMBER), .max = INT32_MAX, .otherwise = 2},
     {FIELD(server_retry_timeout, NUMBER), .max = FOREVER, .otherwise = 30000},
     {FIELD(eject_log_keys, NUMBER), .max = INT32_MAX, .otherwise = 500000},
+    {FIELD(handoff_rate, NUMBER), .max = 100000000, .otherwise = 5000},
+    {FIELD(handoff_lease, NUMBER), .min = 100, .max = 600000, .otherwise = 2000},
+    {FIELD(handoff_max_key_size, NUMBER), .min = 1, .max = 512 * MIB, .otherwise = 32 * MIB},
+    {FIELD(handoff_drop, SWITCH), .otherwise = false},
+    {FIELD(handoff_give_up, TEXT), .max = 0},
 };
 
 static int read_choice(bool *out, const setting *known, const gyre__yaml *node, gyre_error *err)

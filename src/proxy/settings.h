@@ -19,6 +19,9 @@ typedef struct gyre__settings {
     bool preconnect, tcpkeepalive, reuseport;
     bool auto_eject_hosts;
     uint64_t server_failure_limit, server_retry_timeout, eject_log_keys;
+    uint64_t handoff_rate, handoff_lease, handoff_max_key_size;
+    bool handoff_drop;
+    char handoff_give_up[4096];
 } gyre__settings;
 
 /* `section` may be NULL. */
