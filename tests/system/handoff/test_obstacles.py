@@ -1,0 +1,146 @@
+"""Dead servers, and keys that cannot move."""
+
+import json
+
+import pytest
+import redis
+
+from support.handoff import Control, warm_pool
+from support.program import ROOT
+from support.servers import Memcached, Proxy, Redis, wait_until
+from support.traffic import Failure, Wire, keys_on, resp
+
+both = pytest.mark.parametrize("protocol", ["memcached", "redis"])
+
+
+def wait_for_message(proxy, text):
+    wait_until(lambda: text in json.dumps(proxy.status()), f"/status to say {text!r}")
+    proxy.wait_for_log(text)
+
+
+def store(protocol, key, value):
+    return (resp("SET", key, value) if protocol == "redis"
+            else b"set %s 0 0 %d\r\n%s\r\n" % (key, len(value), value))
+
+
+def fetch(protocol, key):
+    return resp("EXISTS", key) if protocol == "redis" else b"mg %s\r\n" % key
+
+
+@both
+def test_an_unreachable_new_server_leaves_the_old_map_serving(tmp_path, protocol):
+    with warm_pool(tmp_path, protocol, keys=500) as pool, pool.traffic.running():
+        new = pool.servers[3]
+        new.kill()
+        pool.proxy.reload(pool.servers, {"version": 2})
+        wait_for_message(pool.proxy, f"cannot reach {new.address}")
+        assert pool.proxy.status()["phase"] == "prepare"
+
+        # It comes, and goes again before any key has moved; the operator calls the change off.
+        new.start()
+        pool.proxy.wait_for_log("is under way")
+        new.kill()
+        wait_for_message(pool.proxy, f"cannot reach {new.address}")
+        pool.proxy.reload(pool.servers[:3], {"version": 1})
+        pool.proxy.wait_for_log("called off")
+        pool.wait_for_version(1)
+
+
+@both
+def test_an_old_server_that_dies_in_the_move_can_be_given_up(tmp_path, protocol):
+    with warm_pool(tmp_path, protocol, handoff_rate=100) as pool, pool.traffic.wire() as wire:
+        doomed, new = pool.servers[2:]
+        doomed_keys = set(keys_on(doomed))
+        pool.proxy.reload([*pool.servers[:2], new], {"version": 2})
+        wait_until(lambda: len(doomed_keys & set(keys_on(new))) > 2, "some keys to move")
+        doomed.kill()
+        wait_for_message(pool.proxy, f"cannot reach {doomed.address}")
+        wait_for_message(pool.proxy, "handoff_give_up")
+
+        arrived = {key for server in [*pool.servers[:2], new] for key in keys_on(server)}
+        replies = wire.ask([fetch(protocol, key) for key in doomed_keys & arrived])
+        assert 1 in replies or b"HD" in replies
+        lost = min(doomed_keys - arrived)
+        for request in fetch(protocol, lost), store(protocol, lost, b"1"):
+            assert isinstance(wire.ask([request])[0], Failure)
+
+        pool.proxy.reload(handoff_give_up=doomed.address, handoff_rate=0)
+        pool.wait_for_version(2)
+        assert wire.ask([store(protocol, lost, b"1")]) in ([b"OK"], [b"STORED"])
+        pool.traffic.keys = [key for key in pool.traffic.keys if key not in doomed_keys]
+        pool.traffic.counts.clear()
+        pool.traffic.verify()
+
+
+def test_a_promoted_replica_takes_a_dead_servers_place_with_its_keys(tmp_path):
+    with warm_pool(tmp_path, "redis", keys=500) as pool:
+        master, replica = pool.servers[0], redis.Redis(port=pool.servers[3].port)
+        source = redis.Redis(port=master.port)
+        for key in source.keys():
+            replica.restore(key, max(source.pttl(key), 0), source.dump(key))
+        master.kill()
+        heir = {"name": master.address, "address": pool.servers[3].address}
+        pool.proxy.reload([heir, *pool.servers[1:3]], {"version": 2})
+        pool.wait_for_version(2)
+        assert f"gave up {master.address}" in pool.proxy.log()
+        pool.traffic.verify()
+
+
+def test_redis_keys_are_never_dropped_unless_the_operator_says_so(tmp_path):
+    with warm_pool(tmp_path, "redis", keys=500, handoff_max_key_size=50000) as pool:
+        client = redis.Redis(port=pool.proxy.port)
+        new = redis.Redis(port=pool.servers[3].port)
+        large = [b"large:%d" % i for i in range(60)]
+        for i, key in enumerate(large):
+            client.set(key, b"x" * 100000)
+            new.set(b"stale:%d" % i, "left by an earlier map")
+        pool.proxy.reload(pool.servers, {"version": 2})
+        wait_for_message(pool.proxy, "exceed handoff_max_key_size")
+        wait_until(lambda: new.keys("__gyre:default:leftover:*"), "leftovers to be set aside")
+        assert client.exists(*large) == 60 and pool.proxy.status()["phase"] == "prepare"
+        assert len(new.keys("*stale:*")) == 60
+
+        pool.proxy.reload(handoff_drop=True)
+        pool.wait_for_version(2)
+        assert 0 < client.exists(*large) < 60
+        assert f"{60 - client.exists(*large)} dropped" in pool.proxy.log()
+        assert client.exists(*(b"stale:%d" % i for i in range(60))) == 0
+        pool.traffic.verify()
+
+
+def test_full_redis_servers_hand_their_keys_over_once_the_new_one_has_room(tmp_path):
+    with warm_pool(tmp_path, "redis", keys=500) as pool:
+        direct = [redis.Redis(port=server.port) for server in pool.servers]
+        for server in direct:
+            server.config_set("maxmemory", 1)
+        pool.proxy.reload(pool.servers, {"version": 2})
+        wait_for_message(pool.proxy, "OOM command not allowed")
+        direct[3].config_set("maxmemory", 0)
+        pool.wait_for_version(2)
+        for server in direct:
+            server.config_set("maxmemory", 0)
+        pool.verify()
+
+
+@pytest.mark.parametrize("server, args, cause", [
+    (Memcached, ["-C"], "CAS turned off"),
+    (Redis, ["--rename-command", "EVAL", ""], "unknown command"),
+])
+def test_a_server_that_cannot_keep_a_record_serves_but_stays(tmp_path, server, args, cause):
+    with server(*args) as old, server() as new, Proxy(tmp_path, [old], handoff_lease=400) as proxy:
+        with Wire(old.protocol, proxy.endpoint) as wire:
+            wire.ask([store(old.protocol, b"key", b"1")])
+            proxy.reload([old, new])
+            wait_for_message(proxy, cause)
+            assert wire.ask([fetch(old.protocol, b"key")]) in ([1], [b"HD"])
+
+
+def test_a_record_that_is_garbage_or_names_a_lost_map_is_replaced(tmp_path):
+    sample = (ROOT / "tests/formats/control-record-1.txt").read_bytes()
+    with Memcached() as server, Control(server) as control:
+        control.put(b"record", sample.replace(b"lease=2000", b"lease=100"))
+        with Proxy(tmp_path, [server]) as proxy, Wire("memcached", proxy.endpoint) as wire:
+            assert wire.ask([store("memcached", b"key", b"1")]) == [b"STORED"]
+            assert "records name is lost" in proxy.log()
+            control.put(b"record", b"\xff garbage")
+            wait_until(lambda: control.get(b"record").startswith(b"gyre-record 1 phase=stable"))

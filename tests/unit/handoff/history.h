@@ -1,0 +1,30 @@
+/* What clients did to one key, and whether a single plain variable could have answered so. */
+#ifndef GYRE_TESTS_HANDOFF_HISTORY_H
+#define GYRE_TESTS_HANDOFF_HISTORY_H
+
+#include "handoff/dialect.h"
+
+typedef enum { GET, SET, ADD, REPLACE, DELETE, INCR, APPEND, TOUCH, CAS, META_GET, VERBS } verb;
+
+/* Values are numbers, and 0 stands for an absent key. */
+typedef struct deed {
+    verb verb;
+    uint64_t argument;
+    uint64_t expected; /* The value that CAS got its token with. */
+    uint64_t began, ended;
+    bool unknown;    /* It failed, and may have taken effect at any time up to `ended`. */
+    uint64_t result; /* A value; or 1 for done, 0 for refused and 2 for EXISTS. */
+} deed;
+
+enum { MOST_AT_ONCE = 6 };
+
+/* Writes the request. `token` is for CAS. */
+void deed_request(const deed *what, bool redis, const char *key, uint64_t token, gyre__text *out);
+/* Sets the result, which for a reply that makes no sense is UINT64_MAX. Returns any CAS token. */
+uint64_t deed_reply(deed *what, bool redis, gyre_bytes reply);
+
+/* Returns the first deed to end that no order of the deeds explains, or NULL. They are sorted by
+ * `began`, and no more than MOST_AT_ONCE overlap. */
+const deed *history_check(const deed *deeds, size_t count, bool redis, uint64_t initial);
+
+#endif
