@@ -4,6 +4,21 @@
 #include "mapsync/key.h"
 
 #include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* The DHT may have only an older map to give, if the newer one's holders are out of reach. */
+static uint64_t version_in(const char *path, const char *pool)
+{
+    gyre_map *map = NULL;
+    struct stat file;
+    const bool same_pool = stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
+                           gyre_map_load(&map, path, NULL) == GYRE_OK &&
+                           strcmp(gyre_map_name(map), pool) == 0;
+    const uint64_t version = same_pool ? gyre_map_version(map) : 0;
+    gyre_map_free(map);
+    return version;
+}
 
 static int fetch(gyre__map_client *m, const char *pool, const char *path)
 {
@@ -11,6 +26,11 @@ static int fetch(gyre__map_client *m, const char *pool, const char *path)
         return gyre__cli_fail("no map of pool \"%s\" is published under that key; check the key, "
                               "and name the pool with --pool",
                               pool);
+    }
+    if (path != NULL && version_in(path, pool) > (uint64_t)m->pointer->seq) {
+        return gyre__cli_fail("%s: is newer than published version %" PRId64
+                              "; remove it to go back",
+                              path, m->pointer->seq);
     }
     gyre__edition *edition = NULL;
     gyre_map *map = NULL;

@@ -55,6 +55,8 @@ def test_a_version_must_be_above_the_published_one(swarm, tmp_path):
     assert yaml.safe_load(fetch(key, swarm[1]).stdout)["nodes"] == NODES
     publish(tmp_path, key, map_text(6, NODES[:1]), via=via)
     assert yaml.safe_load(fetch(key, swarm[1]).stdout) == {"version": 6, "nodes": NODES[:1]}
+    (tmp_path / "newer.yml").write_bytes(map_text(7, NODES))
+    assert "is newer" in fetch(key, swarm[1], "--write", tmp_path / "newer.yml", status=1).stderr
 
 
 def random_names(count):
