@@ -1,0 +1,87 @@
+gyre(1)
+
+# NAME
+
+gyre - consistent hashing, a cache proxy that resizes without misses, and a DHT
+
+# SYNOPSIS
+
+*gyre* _command_ [_argument_...]
+
+# DESCRIPTION
+
+gyre decides which server holds each key. _FILE_ is a cluster file, whose
+smallest form is:
+
+```
+nodes: [10.0.0.1:11211, 10.0.0.2:11211]
+```
+
+Every command takes *--help*. A key list has one key a line; a byte-order mark,
+CR before LF and empty lines are ignored. Files are written atomically. As a
+list or an output, *-* is standard input or output.
+
+# COMMANDS
+
+*locate* _FILE_ [_KEY_...] [*--keys* _LIST_] [*--replicas* _N_] [*--hex*]
+	Print each key, a tab, and its node or nodes. With no keys, read standard
+	input. With *--hex*, keys are hexadecimal.
+
+*balance* _FILE_ [*--keys* _LIST_] [*--hex*] [*--json*] [*--html* _OUT_]
+	Show each node's share of all possible keys, or of those listed.
+
+*plan* _OLD_ [_NEW_] [_option_...]
+	Show what a change would move. It takes *--keys*, *--hex*, *--json* and
+	*--html* as *balance* does, and:
+
+	*--add* _NAME_[=_ADDRESS_], *--remove* _NODE_, *--weight* _NODE_=_W_
+		Change the nodes. Each may repeat.
+
+	*--algorithm* _NAME_
+		Change the algorithm, dropping the old one's settings.
+
+	*--ranges*
+		List each range that moves, with its old and new owner.
+
+	*--write* _OUT_
+		Write the changed file with its version raised. Other settings and
+		comments stay.
+
+*rebalance* _FILE_ [*--write* _OUT_]
+	Give a table its slots, for the first time or after an edit by hand. In
+	place by default.
+
+*compare* _FILE_
+	Try every algorithm on the file's nodes, and give advice.
+
+*import* *--from* twemproxy|nginx|cassandra|redis-cluster _FILE_ [*--pool* _NAME_]
+	Print a cluster file with the same placement as another system's.
+
+*proxy*, *status*
+	Run a memcached or Redis proxy, and inspect it. See *gyre-proxy*(1).
+
+*dht*, *keygen*
+	Run or query a DHT node, and make a signing key. See *gyre-dht*(1).
+
+*publish*, *fetch*
+	Sign a map into the DHT, and read it back. See *gyre-publish*(1).
+
+*version*
+	Print the version.
+
+# ENVIRONMENT
+
+*GYRE_CPU*
+	plain, baseline or avx2: use no vector code beyond that. Answers are the
+	same.
+
+*NO_COLOR*
+	Print no colour, even on a terminal.
+
+# EXIT STATUS
+
+0 for success, 1 for a failure, 2 for wrong usage.
+
+# SEE ALSO
+
+The manual in _share/doc/gyre/docs_ under the installation prefix.

@@ -1,0 +1,3 @@
+algorithm: jump
+hash: none
+buckets: 70000

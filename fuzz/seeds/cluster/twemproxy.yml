@@ -1,0 +1,6 @@
+algorithm: twemproxy
+distribution: modula
+hash: crc32
+nodes:
+- a:1
+- {address: "/b", weight: 3}
