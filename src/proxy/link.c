@@ -11,6 +11,7 @@
 #include <utlist.h>
 
 enum { LARGEST_REPLY = 1 << 30 };
+enum { RECHECK_US = 500000 }; /* A reload may shorten the timeout. */
 
 struct gyre__link {
     gyre__server *server;
@@ -226,7 +227,8 @@ static void watch_time(gyre__link *link)
         fail(link, "timed out", true);
         return;
     }
-    const struct timeval wait = gyre__timeval(deadline - now + 1000);
+    const uint64_t left = deadline - now + 1000;
+    const struct timeval wait = gyre__timeval(left < RECHECK_US ? left : RECHECK_US);
     link->timing = event_add(&link->timer, &wait) == 0;
 }
 

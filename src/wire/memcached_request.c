@@ -158,6 +158,25 @@ static void parse_classic(gyre__mc_request *out, gyre_bytes rest)
     }
 }
 
+/* A server can echo a binary key as it is, and a line feed in it would end the reply early. */
+static void hide_key(gyre__mc_request *out)
+{
+    size_t kept = 2;
+    for (size_t i = kept; i < out->count; i++) {
+        out->cas_word = out->cas_word == i ? kept : out->cas_word;
+        if (gyre__starts_with(out->words[i], "k")) {
+            out->hides_key = true;
+        } else {
+            out->words[kept++] = out->words[i];
+        }
+    }
+    out->count = kept;
+    out->verbatim = false;
+    if (strcmp(out->command->name, "me") == 0) {
+        refuse(out, "CLIENT_ERROR me cannot show a key with a line feed in it\r\n");
+    }
+}
+
 static void decode_key(gyre__mc_request *out)
 {
     size_t len = 0;
@@ -166,6 +185,9 @@ static void decode_key(gyre__mc_request *out)
         refuse(out, "CLIENT_ERROR error decoding key\r\n");
     }
     out->key = (gyre_bytes){out->decoded, len};
+    if (memchr(out->decoded, '\n', len) != NULL) {
+hide_key(out);
+}
 }
 
 static void parse_meta(gyre__mc_request *out, gyre_bytes rest)
@@ -206,7 +228,7 @@ void gyre__mc_parse(gyre__mc_request *out, const char *line, size_t len)
     out->error = command == NULL ? UNKNOWN : NULL;
     out->count = 1;
     out->keys = out->key = (gyre_bytes){line, 0};
-    out->has_value = out->noreply = out->quiet = false;
+    out->hides_key = out->has_value = out->noreply = out->quiet = false;
     out->value_len = out->cas_word = 0;
     out->verbatim = crlf;
     out->writes = command != NULL && command->writes;

@@ -23,7 +23,7 @@ static void shift_cas(gyre_bytes replies, uint64_t offset, gyre__buffer *out)
     }
 }
 
-static void render(gyre__request *request, const gyre__server *from, gyre_bytes replies,
+static void render_plain(gyre__request *request, const gyre__server *from, gyre_bytes replies,
                    gyre__buffer *out)
 {
     if (request->traits.quiet != NULL && gyre__starts_with(replies, request->traits.quiet)) {
@@ -34,6 +34,30 @@ static void render(gyre__request *request, const gyre__server *from, gyre_bytes 
     } else {
         gyre__buffer_add(out, replies.data, replies.len);
     }
+}
+
+static void render(gyre__request *request, const gyre__server *from, gyre_bytes replies,
+                   gyre__buffer *out)
+{
+    if (!request->traits.adds_key) {
+        render_plain(request, from, replies, out);
+        return;
+    }
+    gyre__buffer flags = request->reply, plain = {0};
+    request->reply = (gyre__buffer){0};
+    render_plain(request, from, replies, &plain);
+    const gyre_bytes reply = gyre__buffer_bytes(&plain);
+    const char *const end = memchr(reply.data, '\n', reply.len);
+    size_t line_len = 0;
+    if (end != NULL && !gyre__mc_is_error(reply)) {
+        line_len = (size_t)(end - 1 - (const char *)reply.data);
+        gyre__buffer_add(out, reply.data, line_len);
+        gyre__buffer_add(out, gyre__buffer_data(&flags), gyre__buffer_len(&flags));
+    }
+    gyre__buffer_add(out, (const char *)reply.data + line_len, reply.len - line_len);
+    out->failed |= flags.failed || plain.failed;
+    gyre__buffer_free(&flags);
+    gyre__buffer_free(&plain);
 }
 
 static int64_t count_hits(const gyre__request *request, const gyre__reply *reply)

@@ -9,6 +9,7 @@ static gyre__traits traits_of(const gyre__mc_request *request)
         .writes = request->writes,
         .noreply = request->noreply,
         .shows_cas = request->shows_cas,
+.adds_key = request->hides_key,
         .quiet =
             request->quiet && request->command->quiet[0] != '\0' ? request->command->quiet : NULL,
     };
@@ -47,6 +48,11 @@ static gyre__taking forward(gyre__client *client, const gyre__mc_request *parsed
         client->lane->protocol->put_delete(out, parsed->key);
     } else {
         gyre__mc_put(out, parsed, whole, line_len, route.server);
+    }
+    if (verdict == NULL && parsed->hides_key) {
+        gyre__buffer_put(&request->reply, " k");
+        gyre__buffer_add(&request->reply, parsed->words[1].data, parsed->words[1].len);
+        gyre__buffer_put(&request->reply, " b");
     }
     gyre__request_close(request, &parsed->key, 1);
     return GYRE__TAKEN;

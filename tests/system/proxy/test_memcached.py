@@ -44,7 +44,7 @@ def random_request(rng, prefix):
     keys = rng.choice([" ", "  "]).join(key() for _ in range(rng.choice([1, 1, 3, 40])))
     meta_key, binary = key(), ""
     if rng.random() < 0.3:
-        meta_key = base64.b64encode((meta_key + rng.choice(["", " \n"])).encode()).decode()
+        meta_key = base64.b64encode((meta_key + rng.choice(["", " \0"])).encode()).decode()
         binary = " b"
     store = rng.choice(["set", "set", "add", "replace", "append", "prepend"])
     return rng.choice([
@@ -59,7 +59,8 @@ def random_request(rng, prefix):
         f"ms {meta_key} {len(value)}{binary}{flags('q', 'k', 'F5', 'Ox', 'ME', 'c')}\r\n"
         f"{value}\r\n",
         f"md {meta_key}{binary}{flags('q', 'k', 'Oy')}\r\n",
-        f"ma {meta_key}{binary}{flags('q', 'v', 'N0', 'D3', 'k')}\r\n",
+        f"ma {meta_key}{binary}{flags('v', 'N0', 'D3', 'k')}\r\n",
+        f"ma {meta_key}{binary} q\r\n",
         "mn\r\n",
         rng.choice(["bogus\r\n", "\r\n", "get\r\n", "incr a b\r\n", "touch a b\r\n", "GET a\r\n",
                     f"mg {key()} v v\r\n", f"ms {key()} 1 M?\r\nx\r\n", "mg a! b\r\n"]),
@@ -115,6 +116,14 @@ def test_a_base64_key_is_the_same_key(client):
         client.set(f"plain{i}", i)
         encoded = base64.b64encode(b"plain%d" % i).decode()
         assert client.ask(f"mg {encoded} b v").split()[-1] == b"%d" % i
+
+
+def test_a_line_feed_in_a_binary_key_cannot_split_a_reply(client):
+    key = base64.b64encode(b"a\r\nHD\r\nb")
+    assert client.ask(b"ma %s b k N0 v" % key) == b"VA 1 k%s b\r\n0\r\n" % key
+    client.send(b"get nothing\r\nmg %s k b v\r\nms %s 1 b k q\r\nx\r\n" % (key, key))
+    assert [client.reply(), client.reply()] == [b"END\r\n", b"VA 1 k%s b\r\n0\r\n" % key]
+    assert client.ask(b"me %s b" % key).startswith(b"CLIENT_ERROR")
 
 
 @pytest.mark.parametrize("request_, start", [
