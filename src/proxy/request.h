@@ -11,7 +11,7 @@ typedef void gyre__merger(gyre__request *request, gyre__buffer *out);
 typedef struct gyre__traits {
     uint32_t lookups; /* Keys that count as a hit or a miss. */
     bool writes, noreply, shows_cas;
-    bool adds_key; /* Its `reply` starts out as flags to add to the server's. */
+    bool adds_key;     /* Its `reply` starts out as flags to add to the server's. */
     bool own_link;     /* See the protocol's own_link(). */
     const char *quiet; /* A reply that starts with this is hidden. May be NULL. */
 } gyre__traits;

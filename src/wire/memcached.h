@@ -48,7 +48,7 @@ typedef struct gyre__mc_request {
     bool has_value; /* `value_len` bytes and CRLF follow the line, even if there is an error. */
     size_t value_len;
     bool noreply, quiet, writes, shows_cas;
-    bool hides_key; /* `k` was taken out of `words`, so the reply needs the key added. */
+    bool hides_key;  /* `k` was taken out of `words`, so the reply needs the key added. */
     size_t cas_word; /* The word that holds a CAS token, or 0. */
     bool verbatim;   /* The line can go to a server as it is, CAS token aside. */
     char decoded[GYRE__MC_MAX_KEY];

@@ -186,8 +186,8 @@ static void decode_key(gyre__mc_request *out)
     }
     out->key = (gyre_bytes){out->decoded, len};
     if (memchr(out->decoded, '\n', len) != NULL) {
-hide_key(out);
-}
+        hide_key(out);
+    }
 }
 
 static void parse_meta(gyre__mc_request *out, gyre_bytes rest)

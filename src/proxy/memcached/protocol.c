@@ -24,7 +24,7 @@ static void shift_cas(gyre_bytes replies, uint64_t offset, gyre__buffer *out)
 }
 
 static void render_plain(gyre__request *request, const gyre__server *from, gyre_bytes replies,
-                   gyre__buffer *out)
+                         gyre__buffer *out)
 {
     if (request->traits.quiet != NULL && gyre__starts_with(replies, request->traits.quiet)) {
         return;

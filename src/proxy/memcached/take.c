@@ -9,7 +9,7 @@ static gyre__traits traits_of(const gyre__mc_request *request)
         .writes = request->writes,
         .noreply = request->noreply,
         .shows_cas = request->shows_cas,
-.adds_key = request->hides_key,
+        .adds_key = request->hides_key,
         .quiet =
             request->quiet && request->command->quiet[0] != '\0' ? request->command->quiet : NULL,
     };

@@ -61,7 +61,7 @@ def test_several_pools_on_each_kind_of_socket(tmp_path):
         with Gyre(["-c", path, "-s", free_port()], unix) as proxy:
             proxy.kill()  # This leaves the socket's file behind.
             proxy.start()
-            proxy.wait_for_log("is ready", 2)
+            wait_until(lambda: accepts(six))
             assert stat.S_IMODE(unix.stat().st_mode) == 0o640
             with MemcachedClient(unix) as one, RedisClient(six) as other:
                 assert one.set("a", "1") and other.get("a") is None
