@@ -1,0 +1,85 @@
+#include "../check.h"
+
+#include "base/error.h"
+#include "wire/memcached.h"
+
+TEST(a_server_gets_a_line_that_it_will_answer_once)
+{
+    static const struct {
+        const char *given, *sent;
+        bool silent;
+    } cases[] = {
+        {"set  a 1 -1 3 noreply \n", "set a 1 -1 3\r\n", true},
+        {"delete noreply\r\n", "delete noreply\r\n", false},
+        {"delete noreply noreply\r\n", "delete noreply\r\n", true},
+        {"flush_all noreply\r\n", "flush_all\r\n", true},
+        {"mg a q v quiet\r\n", "mg a v\r\n", true},
+        {"mg q v\r\n", "mg q v\r\n", false},
+        {"cas a 0 0 1 1005\r\n", "cas a 0 0 1 5\r\n", false},
+        {"md a C1005 q\r\n", "md a C5\r\n", true},
+        {"ma a C0\r\n", "ma a C0\r\n", false},
+        {"ma a C1000\r\n", "ma a C9223372036854775807\r\n", false},
+        {"md YQpi k b C1001\r\n", "md YQpi b C1\r\n", false},
+    };
+    for (size_t i = 0; i < GYRE__COUNT(cases); i++) {
+        gyre__mc_request request;
+        char sent[GYRE__MC_FORMAT_SIZE] = "";
+        gyre__mc_parse(&request, cases[i].given, strlen(cases[i].given));
+        assert_null(request.error);
+        gyre__mc_format(sent, &request, 1000);
+        assert_string_equal(sent, cases[i].sent);
+        assert_int_equal(request.noreply || request.quiet, cases[i].silent);
+    }
+}
+
+TEST(mg_writes_only_with_flags_that_change_the_item)
+{
+    static const char *const lines[] = {"mg N v t\n", "mg a N5\n", "mg a R5\n", "mg a v T5\n"};
+    for (size_t i = 0; i < GYRE__COUNT(lines); i++) {
+        gyre__mc_request request;
+        gyre__mc_parse(&request, lines[i], strlen(lines[i]));
+        assert_int_equal(request.writes, i > 0);
+    }
+}
+
+TEST(a_reply_ends_in_the_same_place_wherever_it_is_split)
+{
+    static const char *const replies[] = {"STORED\r\n", "42\r\n", "VA 5 c1\r\nEND\r\n\r\n",
+                                          "VALUE a 0 2\r\n\r\n\r\nVALUE END 1 0 9\r\n\r\nEND\r\n",
+                                          "VALUE a 0 1\r\nx\r\nSERVER_ERROR out of memory\r\n"};
+    for (size_t i = 0; i < GYRE__COUNT(replies); i++) {
+        const size_t len = strlen(replies[i]);
+        for (size_t cut = 0; cut < len; cut++) {
+            gyre__frame frame = {0};
+            assert_int_equal(gyre__mc_frame(&frame, replies[i], cut), GYRE__PARTIAL);
+            assert_int_equal(gyre__mc_frame(&frame, replies[i], len), GYRE__WHOLE);
+            assert_int_equal(frame.len, len);
+        }
+    }
+}
+
+TEST(cas_tokens_are_found_where_the_protocol_puts_them)
+{
+    static const struct {
+        const char *reply, *token;
+    } cases[] = {
+        {"VALUE c1 2 3 45\r\nabc\r\n", "45"}, {"VALUE c1 2 3\r\nabc\r\n", ""},
+        {"VA 2 kc1 c7 t5\r\nc9\r\n", "7"},    {"ME cas=1 exp=-1 cas=8 cls=1\r\n", "8"},
+        {"CLIENT_ERROR c5\r\n", ""},
+    };
+    for (size_t i = 0; i < GYRE__COUNT(cases); i++) {
+        assert_true(
+            gyre__bytes_are(gyre__mc_find_cas(gyre__bytes_of(cases[i].reply)), cases[i].token));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_server_gets_a_line_that_it_will_answer_once),
+        cmocka_unit_test(mg_writes_only_with_flags_that_change_the_item),
+        cmocka_unit_test(a_reply_ends_in_the_same_place_wherever_it_is_split),
+        cmocka_unit_test(cas_tokens_are_found_where_the_protocol_puts_them),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
