@@ -153,7 +153,7 @@ class Process:
         try:
             self.stop()
         finally:
-            if kind is not None:
+            if kind is not None and kind is not KeyboardInterrupt:
                 print(f"--- {' '.join(self.command)}\n{self.log()[-6000:]}")
             self._log.close()
 

@@ -1,0 +1,79 @@
+gyre-proxy(1)
+
+# NAME
+
+gyre-proxy - serve memcached or Redis clients from a pool of servers
+
+# SYNOPSIS
+
+*gyre proxy* [_OPTION_...] _FILE_...
+
+*gyre proxy* [_OPTION_...] *-c* _nutcracker.yml_
+
+# DESCRIPTION
+
+Routes each key to one of several unmodified memcached, Redis or Valkey servers.
+Each _FILE_ is a cluster file for one pool, with its settings under *proxy:*.
+twemproxy's file and flags work too, and place keys as twemproxy does.
+
+To resize a pool, change its file and send SIGHUP. Keys are handed to their new
+servers while clients are served; *gyre-status*(1) shows the progress.
+
+# OPTIONS
+
+*-c*, *--conf-file* _FILE_
+	Serve the pools of a nutcracker.yml, and twemproxy's statistics port.
+
+*-t*, *--test-conf*
+	Check the files and exit.
+
+*-d*, *--daemonize*
+	Go into the background once the pools are listening.
+
+*-o*, *--output* _FILE_
+	Log here instead of to standard error.
+
+*-p*, *--pid-file* _FILE_
+	Write the process id here.
+
+*-v*, *--verbose* _N_
+	Log errors (3), warnings (4), notices (5, the default) or more (6 to 11).
+
+*-s*, *--stats-port* _N_, *-a*, *--stats-addr* _HOST_
+	Where to serve twemproxy's JSON statistics: 127.0.0.1:22222 by default.
+
+*-D*, *--describe-stats*
+	Explain those statistics and exit.
+
+*-i*, *--stats-interval* _N_, *-m*, *--mbuf-size* _N_
+	Accepted for twemproxy's sake, and ignored.
+
+*-V*, *--version*
+	Print the version and exit.
+
+# SIGNALS
+
+*SIGHUP*
+	Open the log again, and read the files again. No client is dropped. A bad
+	file is logged and changes nothing.
+
+*SIGTERM*, *SIGINT*
+	Stop listening, finish the requests in flight for up to 10 seconds, and exit.
+
+*SIGTTIN*, *SIGTTOU*
+	Log more, or less.
+
+# EXAMPLE
+
+```
+nodes: [10.0.0.1:11211, 10.0.0.2:11211]
+proxy:
+  protocol: memcached
+  listen: 127.0.0.1:22122
+  admin: 127.0.0.1:22280
+```
+
+# SEE ALSO
+
+*gyre*(1), *gyre-status*(1), and _share/doc/gyre/docs/proxy.md_ under the
+installation prefix, for every setting, command and limit.
