@@ -56,30 +56,38 @@ static void on_roll(gyre__peer *peer, gyre_bytes reply)
     peer->tally_at = peer->member->now;
 }
 
+static bool is_counted(const gyre__peer *peer)
+{
+    return peer->tally_roll == peer->record.roll && peer->tally_step == peer->record.step;
+}
+
+static bool count_roll(gyre__peer *peer)
+{
+    gyre__member *const member = peer->member;
+    member->routes.dialect->load(&member->out,
+                                 gyre__key_numbered(member, "roll", peer->record.roll).text);
+    gyre__peer_exchange(peer, 1, on_roll);
+    return true;
+}
+
 /* Enters `next` once everyone has confirmed this step. The roll is read after the step was written,
  * so a proxy that is not on it yet will see the step before it gets a lease. */
 static bool when_confirmed(gyre__peer *peer, gyre__record *record, gyre__phase next)
 {
-    gyre__member *const member = peer->member;
+    const gyre__member *const member = peer->member;
     const gyre__tally *const tally = &peer->tally;
-    if (peer->tally_roll == record->roll && peer->tally_step == record->step) {
-        const uint64_t since =
-            peer->step_seen_at > peer->mature_seen_at ? peer->step_seen_at : peer->mature_seen_at;
-        if (tally->intact && tally->confirmed == tally->members) {
-            record->members = tally->members;
-            return enter(peer, record, next);
-        }
-        if (!tally->intact || peer->tally_at > since + gyre__lease(member)) {
-            return abandon_roll(peer, record);
-        }
-        if (member->now - peer->tally_at < gyre__peer_period(peer) / 2) {
-            return false;
-        }
+    const uint64_t since =
+        peer->step_seen_at > peer->mature_seen_at ? peer->step_seen_at : peer->mature_seen_at;
+    if (!is_counted(peer)) {
+        return count_roll(peer);
     }
-    member->routes.dialect->load(&member->out,
-                                 gyre__key_numbered(member, "roll", record->roll).text);
-    gyre__peer_exchange(peer, 1, on_roll);
-    return true;
+    if (tally->intact && tally->confirmed == tally->members) {
+        return enter(peer, record, next);
+    }
+    if (!tally->intact || peer->tally_at > since + gyre__lease(member)) {
+        return abandon_roll(peer, record);
+    }
+    return member->now - peer->tally_at >= gyre__peer_period(peer) / 2 && count_roll(peer);
 }
 
 static bool when_swept(gyre__peer *peer, gyre__record *record, gyre__phase next)
@@ -134,6 +142,10 @@ static bool advance(gyre__peer *peer, gyre__record *record)
         if (member->slowest < GYRE__AGREED || member->sweeping >= MOST_SWEEPS) {
             return false;
         }
+        if (!is_counted(peer)) {
+            return count_roll(peer);
+        }
+        record->members = peer->tally.members; /* It sets how fast they will poll. */
         member->sweeping++;
         return enter(peer, record, GYRE__READY);
     case GYRE__READY:

@@ -34,7 +34,7 @@ SAFEGUARDS = {
     "hiding claims": (
         "memcached_guard.c", 0, "    if (meta.claim) {\n        parse", "if (0) { parse"),
     "Redis's guard": (
-        "redis.c", 0, "add_side_key(op, op->keys[i]);", 'add_word(&op->out, "x");'),
+        "redis.c", 687, "add_side_key(op, op->keys[i]);", 'add_word(&op->out, "x");'),
     "DRAIN": ("warden.c", 0, "when_swept(peer, record, GYRE__DRAIN)",
               "when_swept(peer, record, GYRE__DONE)"),
     "the scrub": ("sweep.c", 0, "spool(sweep, SCRUB_KEY, key);", ""),
