@@ -37,10 +37,10 @@ static uint32_t say_claim(gyre__op *op)
 {
     const gyre_bytes body = gyre__bytes_of("claim");
     gyre__meta_begin(&op->out, "ms", op->keys[0], &body.len);
-    gyre__meta_flag(&op->out, " ME F", GYRE__CLAIM_FLAGS);
+    gyre__meta_flag(&op->out, " c ME F", GYRE__CLAIM_FLAGS);
     gyre__meta_flag(&op->out, " T", op->routes->claim_life / 1000000);
     gyre__meta_end(&op->out, body);
-    return 1 + say_get(op, " c f u\r\n");
+    return op->adopts ? 1 + say_get(op, " c f u\r\n") : 1;
 }
 
 static gyre__outcome hear_claim(gyre__op *op, gyre_bytes reply)
@@ -50,8 +50,12 @@ static gyre__outcome hear_claim(gyre__op *op, gyre_bytes reply)
         return gyre__op_refused(
             op, gyre__starts_with(added, "SERVER_ERROR") ? GYRE__UNFIT : GYRE__BROKEN, added);
     }
-    const gyre__meta meta = gyre__meta_read(reply);
+    const gyre__meta meta = gyre__meta_read(op->adopts ? reply : added);
     op->claim = meta.cas;
+    if (!op->adopts) {
+        op->adopts = !meta.found || meta.cas == 0;
+        return op->adopts ? GYRE__NO : GYRE__YES;
+    }
     return meta.found && !meta.claim ? GYRE__NO_NEED : found(op, &meta, reply);
 }
 

@@ -52,6 +52,9 @@ static void start(gyre__op *op, const gyre__routes *routes)
         op->stage = GYRE__PLAIN;
     } else if (!op->writes && op->key_count == 1) {
         op->stage = GYRE__READ;
+    } else if (is_sweep(op)) {
+        /* It was listed a moment ago, so only its size can be news. */
+        op->stage = routes->may_drop && !routes->dialect->is_cache ? GYRE__CHECK : GYRE__CLAIM;
     } else if (op->phase == GYRE__HOLD) {
         op->stage = GYRE__WAITING;
     } else {

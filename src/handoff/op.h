@@ -58,6 +58,7 @@ typedef struct gyre__op {
     size_t key;      /* The one being settled. */
     bool read_new;   /* A read has turned to the new owner... */
     bool hits_only;  /* ...without knowing that the old one lacks the key. */
+    bool adopts;     /* A claim was refused, so the next try also reads the one that is there. */
     uint64_t claim;  /* Its CAS value or token. */
     gyre__text held; /* A value on its way, or a reply that is yet to be believed. */
     uint64_t flags, ttl, cas;

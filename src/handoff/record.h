@@ -15,7 +15,7 @@ typedef enum gyre__phase {
     GYRE__READY,   /* Until every proxy polls fast, so that HOLD will be short. */
     GYRE__HOLD,    /* Writes wait, until no proxy has one in flight on the old owner. */
     GYRE__PINNED,  /* HOLD after a lost record: keys may have moved, so there is no way back. */
-    GYRE__MOVE,    /* Until a whole listing shows no key that has to move. */
+    GYRE__MOVE,    /* Until every key that has to move has left. */
     GYRE__DRAIN,   /* Until every claim has expired. */
     GYRE__DONE,    /* Until every server is. */
     GYRE__STABLE,

@@ -13,10 +13,10 @@
  * A full server is the usual reason for a handoff, so gyre's own small writes must get through. */
 #define EVEN_IF_FULL "redis.call('del',KEYS[2]) "
 
-static const char install_script[] =
-    "if redis.call('get',KEYS[2])~=ARGV[1] then return 0 end "
-    "if redis.call('exists',KEYS[1])==0 then redis.call('restore',KEYS[1],ARGV[2],ARGV[3]) end "
-    "return redis.call('del',KEYS[2])";
+static const char install_script[] = "if redis.call('get',KEYS[2])~=ARGV[1] then return 0 end "
+                                     "local r=redis.pcall('restore',KEYS[1],ARGV[2],ARGV[3]) "
+                                     "if r.err and not r.err:find('BUSYKEY') then return r end "
+                                     "return redis.call('del',KEYS[2])";
 static const char swap_script[] =
     "if (redis.call('get',KEYS[1]) or '')~=ARGV[2] then return 0 end " EVEN_IF_FULL
     "return redis.call('set',KEYS[1],ARGV[1])";
@@ -31,9 +31,11 @@ static const char paste_script[] =
 
 static void header(gyre__text *out, const char *type, uint64_t number)
 {
-    gyre__text_put(out, type);
-    gyre__text_number(out, number);
-    gyre__text_put(out, "\r\n");
+    char line[24] = {type[0]};
+    size_t len = 1 + gyre__format_u64(line + 1, number);
+    line[len++] = '\r';
+    line[len++] = '\n';
+    gyre__text_add(out, line, len);
 }
 
 static void add_arg(gyre__text *out, gyre_bytes arg)
@@ -128,13 +130,16 @@ static uint32_t say_claim(gyre__op *op)
 {
     begin(&op->out, "SET", 5);
     add_side_key(op, op->keys[op->key]);
-    add_number(&op->out, gyre__random(&op->random));
+    op->claim = gyre__random(&op->random);
+    add_number(&op->out, op->claim);
     add_word(&op->out, "NX");
     add_word(&op->out, "PX");
     add_number(&op->out, op->routes->claim_life / 1000);
-    begin(&op->out, "GET", 1);
-    add_side_key(op, op->keys[op->key]);
-    return 2;
+    if (op->adopts) {
+        begin(&op->out, "GET", 1);
+        add_side_key(op, op->keys[op->key]);
+    }
+    return op->adopts ? 2 : 1;
 }
 
 static gyre__outcome hear_claim(gyre__op *op, gyre_bytes reply)
@@ -143,6 +148,10 @@ static gyre__outcome hear_claim(gyre__op *op, gyre_bytes reply)
     const gyre_bytes set = gyre__resp_element(&reply);
     if (gyre__resp_is_error(set)) {
         return refused(op, set);
+    }
+    if (!op->adopts) {
+        op->adopts = gyre__resp_is_null(set);
+        return op->adopts ? GYRE__NO : GYRE__YES;
     }
     if (gyre__resp_is_null(reply)) {
         return GYRE__NO;

@@ -2,8 +2,8 @@
  *
  * In PREPARE, the scrub: a key that is about to come here must not be here already, for that would
  * be a leftover of some earlier map. It also counts the keys that will leave, and checks that they
- * can. In MOVE, each of those is settled. The server gains no such keys, so a whole listing that
- * shows none is proof that it is done. */
+ * can. In MOVE, each of those is settled. The server gains no such keys, so it is done when
+ * all those of one whole listing have left. */
 #include "handoff/state.h"
 
 #include "base/random.h"
@@ -80,8 +80,11 @@ static void spoil(gyre__sweep *sweep, const char *what, gyre_bytes key, const ch
 static void spool(gyre__sweep *sweep, task kind, gyre_bytes key)
 {
     const entry header = {kind, (uint32_t)key.len};
-    sweep->dirty |= kind == MOVE_KEY || kind == SCRUB_KEY;
-    if (!sweep->peer->member->routes.dialect->streams || sweep->spool.len < STREAM_SPOOL) {
+    /* SCAN promises to list every key that stays put. A stream promises nothing, so it is repeated
+     * until it finds no more. */
+    const bool streams = sweep->peer->member->routes.dialect->streams;
+    sweep->dirty |= streams;
+    if (!streams || sweep->spool.len < STREAM_SPOOL) {
         gyre__text_add(&sweep->spool, &header, sizeof header);
         gyre__text_add(&sweep->spool, key.data, key.len);
     }
@@ -226,7 +229,8 @@ static void move_on(job *work)
         finish(work);
         break;
     case GYRE__WAIT:
-        finish(work); /* The next listing finds it again. */
+        sweep->dirty = true; /* The next listing finds it again. */
+        finish(work);
         break;
     }
 }

@@ -4,7 +4,7 @@
 
 #include "base/random.h"
 
-enum { LONGEST_HOLD = 250000, MOST_SWEEPS = 16, ROLL_TTL = 3600 };
+enum { FIRST_HOLD = 250000, MOST_SWEEPS = 16, ROLL_TTL = 3600 };
 
 static bool write_record(gyre__peer *peer, uint32_t commands, gyre__record *record)
 {
@@ -163,6 +163,14 @@ static bool advance(gyre__peer *peer, gyre__record *record)
     }
 }
 
+/* Each try takes three steps, and may last longer than the one before, so that a slow fleet gets
+ * through in the end. */
+static uint64_t hold_limit(const gyre__peer *peer)
+{
+    const uint64_t tries = peer->record.step / 3;
+    return (FIRST_HOLD + 4 * gyre__peer_period(peer)) << (tries > 4 ? 3 : tries - (tries > 0));
+}
+
 bool gyre__warden_run(gyre__peer *peer)
 {
     gyre__member *const member = peer->member;
@@ -173,8 +181,7 @@ bool gyre__warden_run(gyre__peer *peer)
     }
     gyre__record record = peer->record;
     /* Writes are waiting, so anyone may end a HOLD that drags on. */
-    if (record.phase == GYRE__HOLD &&
-        now - peer->step_seen_at > LONGEST_HOLD + 4 * gyre__peer_period(peer)) {
+    if (record.phase == GYRE__HOLD && now - peer->step_seen_at > hold_limit(peer)) {
         return abandon_roll(peer, &record);
     }
     /* A proxy that is cut off from some server beats slowly and waits long, so it ends up as warden

@@ -84,6 +84,9 @@ static void run_meta(fake *server, const command *cmd, const fake_item *item, gy
         const char *const mode = token(cmd, "M").data != NULL ? token(cmd, "M").data : "S";
         gyre__text_put(reply,
                        codes[store(server, cmd, *mode, cas, token(cmd, "F"), token(cmd, "T"))]);
+        if (token(cmd, "c").data != NULL) {
+            gyre__text_printf(reply, " c%" PRIu64, server->last_cas);
+        }
     } else if (item == NULL) {
         gyre__text_put(reply, is(cmd, "mg") ? "EN" : "NF");
     } else if (is(cmd, "mg")) {
