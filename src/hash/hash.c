@@ -16,7 +16,7 @@ static uint64_t xxh3_number(const uint8_t *data, size_t len)
     return gyre__xxh3(data, len);
 }
 
-static uint32_t xxh3(const uint8_t *data, size_t len)
+__attribute__((flatten)) static uint32_t xxh3(const uint8_t *data, size_t len)
 {
     return (uint32_t)(xxh3_number(data, len) >> 32);
 }
@@ -52,13 +52,6 @@ static void all_words(const uint32_t digest[4], gyre__position *out)
     for (size_t i = 0; i < 4; i++) {
         out->word[i] = __builtin_bswap32(digest[i]);
     }
-}
-
-static uint32_t md5(const uint8_t *data, size_t len)
-{
-    uint32_t digest[4];
-    gyre__md5(data, len, digest);
-    return digest[0];
 }
 
 static uint32_t md5_low32(const uint8_t *data, size_t len)
@@ -114,7 +107,7 @@ static const gyre__hash hashes[] = {
     {"sha1", 160, .wide = sha1},
     {"md5_128", 128, .wide = md5_128, .from_md5 = all_words},
     {"md5_low32", 32, .narrow = md5_low32, .from_md5 = last_word},
-    {"md5", 32, .narrow = md5, .from_md5 = first_word},
+    {"md5", 32, .narrow = gyre__md5_first, .from_md5 = first_word},
     {"crc32a", 32, .narrow = crc32a},
     {"crc32", 15, .narrow = crc32_15},
     {"crc16_xmodem", 16, .narrow = crc16_xmodem},

@@ -33,18 +33,23 @@ static inline size_t word_of(size_t step)
     return (first[step / 16] + stride[step / 16] * step) % 16;
 }
 
-/* Works on a word or a vector of words. The four registers rotate by index instead of by copying,
- * and `b`, the previous step's result, is used as late as it can be. */
-#define STEP(type, r, step, message)                                                               \
+/* Works on a word or a vector of words. The four registers rotate by index instead of by copying.
+ * A step waits only for `b`, the previous step's result, so all else is summed first; the empty asm
+ * keeps the compiler from reordering that sum. */
+#define STEP(type, place, r, step, input)                                                          \
     do {                                                                                           \
         const type b = (r)[(65 - (step)) % 4];                                                     \
         const type c = (r)[(66 - (step)) % 4];                                                     \
         const type d = (r)[(67 - (step)) % 4];                                                     \
-        type a = (r)[(64 - (step)) % 4] + (message) + sines[step];                                 \
+        type a = (r)[(64 - (step)) % 4] + (input);                                                 \
+        if ((step) / 16 == 1) {                                                                    \
+            a += c & ~d;                                                                           \
+        }                                                                                          \
+        __asm__("" : place(a));                                                                    \
         if ((step) < 16) {                                                                         \
             a += d ^ (b & (c ^ d));                                                                \
         } else if ((step) < 32) {                                                                  \
-            a += (c & ~d) | (b & d);                                                               \
+            a += b & d;                                                                            \
         } else if ((step) < 48) {                                                                  \
             a += b ^ (c ^ d);                                                                      \
         } else {                                                                                   \
@@ -53,6 +58,14 @@ static inline size_t word_of(size_t step)
         const uint32_t by = rotations[(step) / 16][(step) % 4];                                    \
         (r)[(64 - (step)) % 4] = b + (a << by | a >> (32 - by));                                   \
     } while (0)
+
+#if defined(__x86_64__)
+#define IN_VECTOR "+v"
+#elif defined(__aarch64__)
+#define IN_VECTOR "+w"
+#else
+#define IN_VECTOR "+m"
+#endif
 
 /* Unrolled, the steps take a minute to compile with a sanitizer's checks in each. */
 #ifdef __SANITIZE_ADDRESS__
@@ -93,29 +106,38 @@ static void compress(gyre__cpu cpu, gyre__digests *state, const blocks *in, size
     versions[cpu](state, in, count);
 }
 
-/* Writes the words of a key that fits one block, `stride` apart, over zeros. */
-static inline void pad_short(uint32_t *words, size_t stride, const uint8_t *data, size_t len)
+/* Copies a key that fits one block over zeros, and ends it. */
+static inline void copy_short(uint8_t row[BLOCK], const uint8_t *data, size_t len)
 {
-    const size_t whole = len / 4;
-    uint64_t tail = 0;
-    if (len >= 4) {
-        /* Reading the last word again, instead of looping to it, spares a mispredicted branch. */
-        for (size_t w = 0; w < whole; w += 4) {
-#pragma GCC unroll 4
-            for (size_t i = w; i < w + 4; i++) {
-                const size_t at = i < whole ? i : whole - 1;
-                words[at * stride] = gyre__load32(data + 4 * at);
-            }
-        }
-        tail = (uint64_t)gyre__load32(data + len - 4) >> (32 - len % 4 * 8);
+    if (len >= 16 && len <= 32) {
+        memcpy(row, data, 16);
+        memcpy(row + len - 16, data + len - 16, 16);
     } else if (len > 0) {
-        tail = gyre__load(data, len);
+        memcpy(row, data, len);
     }
-    words[whole * stride] = (uint32_t)tail | 0x80U << len % 4 * 8;
-    words[14 * stride] = (uint32_t)len * 8;
+    row[len] = 0x80;
 }
 
-void gyre__md5(const uint8_t *data, size_t len, uint32_t digest[4])
+/* The same in whole words, which can be read back at once, where bytes would stall the reader. */
+static inline void copy_words(uint32_t words[16], const uint8_t *data, size_t len)
+{
+    const size_t whole = len / 4;
+    /* Reading the last word again, instead of looping to it, spares a mispredicted branch. */
+    for (size_t w = 0; w < whole; w += 8) {
+#pragma GCC unroll 8
+        for (size_t i = w; i < w + 8; i++) {
+            const size_t at = i < whole ? i : whole - 1;
+            words[at] = gyre__load32(data + 4 * at);
+        }
+    }
+    const uint64_t tail = len >= 4  ? (uint64_t)gyre__load32(data + len - 4) >> (32 - len % 4 * 8)
+                          : len > 0 ? gyre__load(data, len)
+                                    : 0;
+    words[whole] = (uint32_t)tail | 0x80U << len % 4 * 8;
+}
+
+__attribute__((always_inline)) static inline void digest_of(const uint8_t *data, size_t len,
+                                                            uint32_t digest[4])
 {
     if (len > LONGEST_IN_ONE_BLOCK) {
         MD5_CTX context;
@@ -126,16 +148,29 @@ void gyre__md5(const uint8_t *data, size_t len, uint32_t digest[4])
         return;
     }
     /* The one-lane form of the vector code. */
-    uint32_t words[16] = {0};
+    uint32_t words[16] = {[14] = (uint32_t)len * 8};
     uint32_t r[4] = {initial[0], initial[1], initial[2], initial[3]};
-    pad_short(words, 1, data, len);
+    copy_words(words, data, len);
     UNROLL_STEPS
     for (size_t step = 0; step < 64; step++) {
-        STEP(uint32_t, r, step, words[word_of(step)]);
+        STEP(uint32_t, "+r", r, step, words[word_of(step)] + sines[step]);
     }
+#pragma GCC unroll 4
     for (size_t i = 0; i < 4; i++) {
         digest[i] = initial[i] + r[i];
     }
+}
+
+void gyre__md5(const uint8_t *data, size_t len, uint32_t digest[4])
+{
+    digest_of(data, len, digest);
+}
+
+uint32_t gyre__md5_first(const uint8_t *data, size_t len)
+{
+    uint32_t digest[4];
+    digest_of(data, len, digest);
+    return digest[0];
 }
 
 static size_t block_count(size_t len)
@@ -201,24 +236,63 @@ static void finish_long_keys(gyre__cpu cpu, const gyre_bytes *keys, size_t count
     }
 }
 
+typedef uint32_t quad __attribute__((vector_size(16), may_alias));
+
+/* Turns words w to w + 3 of four rows into four lanes. The empty asms hold each stage in
+ * vectors; without them GCC moves the words one at a time. */
+static inline void transpose(blocks *out, size_t lane, const uint8_t *rows, size_t w)
+{
+    const quad *row = (const quad *)rows + w / 4;
+    quad a = row[0], b = row[4], c = row[8], d = row[12];
+    __asm__("" : IN_VECTOR(a), IN_VECTOR(b), IN_VECTOR(c), IN_VECTOR(d));
+    quad ac_low = {a[0], c[0], a[1], c[1]}, ac_high = {a[2], c[2], a[3], c[3]};
+    quad bd_low = {b[0], d[0], b[1], d[1]}, bd_high = {b[2], d[2], b[3], d[3]};
+    __asm__("" : IN_VECTOR(ac_low), IN_VECTOR(ac_high), IN_VECTOR(bd_low), IN_VECTOR(bd_high));
+    *(quad *)&out->word[w][lane] = (quad){ac_low[0], bd_low[0], ac_low[1], bd_low[1]};
+    *(quad *)&out->word[w + 1][lane] = (quad){ac_low[2], bd_low[2], ac_low[3], bd_low[3]};
+    *(quad *)&out->word[w + 2][lane] = (quad){ac_high[0], bd_high[0], ac_high[1], bd_high[1]};
+    *(quad *)&out->word[w + 3][lane] = (quad){ac_high[2], bd_high[2], ac_high[3], bd_high[3]};
+}
+
+/* Returns whether any key goes on past its first block. */
+static bool pad_first_blocks(blocks *out, const gyre_bytes *keys, size_t count)
+{
+    _Alignas(64) uint8_t rows[GYRE__MD5_LANES * BLOCK];
+    /* Unlike memset, this is never inlined as `rep stos`, which is three times slower here. */
+    explicit_bzero(rows, sizeof rows);
+    size_t longest = 0;
+    for (size_t k = 0; k < count; k++) {
+        longest = keys[k].len > longest ? keys[k].len : longest;
+        if (keys[k].len <= LONGEST_IN_ONE_BLOCK) {
+            copy_short(rows + k * BLOCK, keys[k].data, keys[k].len);
+        }
+    }
+    size_t w = 0;
+    for (; w < 16 && 4 * w <= longest; w += 4) {
+        for (size_t lane = 0; lane < GYRE__MD5_LANES; lane += 4) {
+            transpose(out, lane, rows + lane * BLOCK, w);
+        }
+    }
+    explicit_bzero(out->word + w, (16 - w) * sizeof out->word[0]);
+    for (size_t k = 0; k < count; k++) {
+        out->word[14][k] = (uint32_t)keys[k].len * 8;
+    }
+    for (size_t k = 0; longest > LONGEST_IN_ONE_BLOCK && k < count; k++) {
+        pad_block(out, k, keys[k], 0);
+    }
+    return longest > LONGEST_IN_ONE_BLOCK;
+}
+
 void gyre__md5_many(gyre__cpu cpu, const gyre_bytes *keys, size_t count, gyre__digests *out)
 {
-    if (cpu == GYRE__CPU_PLAIN || count < 3) {
+    if (cpu == GYRE__CPU_PLAIN || count < 3 || BYTE_ORDER != LITTLE_ENDIAN) {
         for (size_t k = 0; k < count; k++) {
             hash_alone(out, k, keys[k]);
         }
         return;
     }
-    blocks in = {0};
-    bool any_long = false;
-    for (size_t k = 0; k < count; k++) {
-        if (keys[k].len <= LONGEST_IN_ONE_BLOCK) {
-            pad_short(&in.word[0][k], GYRE__MD5_LANES, keys[k].data, keys[k].len);
-        } else {
-            pad_block(&in, k, keys[k], 0);
-            any_long = true;
-        }
-    }
+    blocks in;
+    const bool any_long = pad_first_blocks(&in, keys, count);
     for (size_t w = 0; w < 4; w++) {
         for (size_t k = 0; k < GYRE__MD5_LANES; k++) {
             out->word[w][k] = initial[w];

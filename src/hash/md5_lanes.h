@@ -8,7 +8,10 @@
 TARGET static void NAME(gyre__digests *state, const blocks *in, size_t count)
 {
     typedef uint32_t lanes __attribute__((vector_size(4 * WIDTH), may_alias));
+    /* Hidden from the compiler, which would build each constant in three instructions, not one. */
+    const uint32_t *constants = sines;
     for (size_t first = 0; first < count; first += (size_t)WIDTH * GROUPS) {
+        __asm__ volatile("" : "+r"(constants));
         lanes r[GROUPS][4];
 #pragma GCC unroll 16
         for (size_t i = 0; i < 4 * (size_t)GROUPS; i++) {
@@ -18,7 +21,8 @@ TARGET static void NAME(gyre__digests *state, const blocks *in, size_t count)
         for (size_t step = 0; step < 64; step++) {
 #pragma GCC unroll 4
             for (size_t g = 0; g < GROUPS; g++) {
-                STEP(lanes, r[g], step, ((const lanes *)&in->word[word_of(step)][first])[g]);
+                STEP(lanes, IN_VECTOR, r[g], step,
+                     ((const lanes *)&in->word[word_of(step)][first])[g] + constants[step]);
             }
         }
 #pragma GCC unroll 16

@@ -126,6 +126,7 @@ static void hash_waiting(maker *m)
     for (size_t i = 0; i < m->waiting; i++) {
         gyre__position position = {{0}};
         if (!one_each) {
+#pragma GCC unroll 4
             for (size_t w = 0; w < 4; w++) {
                 add_narrow(m, digests.word[w][i], m->nodes[i]);
             }
@@ -180,18 +181,25 @@ static int add_hashed(maker *m, uint32_t node, uint64_t count, gyre_error *err)
     const int rc = read_pattern(&p, m->map, node, err);
     const size_t longest =
         m->map->rule->label == GYRE__LABEL_TWEMPROXY ? TWEMPROXY_MAX_TEXT : MAX_TEXT;
+    /* All before the last digit changes only once in ten points. */
+    char head[MAX_TEXT];
+    size_t head_len = p.before;
+    memcpy(head, p.text, p.before);
     for (uint64_t i = 0; rc == GYRE_OK && i < count; i++) {
+        if (i % 10 == 0 && i > 0 && p.numbered) {
+            head_len = p.before + gyre__format_u64(head + p.before, i / 10);
+        }
         char *text = m->buffer + m->used;
         /* A fixed size copies much faster, and most labels are short. */
-        memcpy(text, p.text, 32);
-        if (p.before > 32) {
-            memcpy(text, p.text, p.before);
+        memcpy(text, head, 32);
+        if (head_len > 32) {
+            memcpy(text, head, head_len);
         }
-        const size_t digits = p.numbered ? gyre__format_u64(text + p.before, i) : 0;
+        text[head_len] = (char)('0' + i % 10);
         if (p.len > p.before) {
-            memcpy(text + p.before + digits, p.text + p.before, p.len - p.before);
+            memcpy(text + head_len + p.numbered, p.text + p.before, p.len - p.before);
         }
-        const size_t len = p.len + digits;
+        const size_t len = head_len + p.numbered + p.len - p.before;
         m->used += len;
         m->nodes[m->waiting] = node;
         m->texts[m->waiting++] = (gyre_bytes){text, len < longest ? len : longest};

@@ -67,10 +67,25 @@ static inline uint32_t search_line(const gyre_map *map, uint32_t top, gyre_bytes
     return line->node[place];
 }
 
-__attribute__((flatten)) uint32_t gyre__ring_locate_xxh3(const gyre_map *map, const void *key,
-                                                         size_t len)
+__attribute__((flatten)) static uint32_t locate_xxh3(const gyre_map *map, const void *key,
+                                                     size_t len)
 {
     return search_line(map, (uint32_t)(gyre__xxh3(key, len) >> 32), (gyre_bytes){key, len});
+}
+
+static uint32_t locate_narrow(const gyre_map *map, const void *key, size_t len)
+{
+    const gyre_bytes bytes = {key, len};
+    return len > 0 ? search_line(map, map->hash->narrow(key, len), bytes)
+                   : search_points(map, bytes);
+}
+
+static int build(gyre_map *map, gyre_error *err)
+{
+    if (map->cpu != GYRE__CPU_PLAIN && map->tag[0] == '\0' && map->hash->narrow != NULL) {
+        map->locate = gyre__is_bare_xxh3(map) ? locate_xxh3 : locate_narrow;
+    }
+    return gyre__ring_build(map, err);
 }
 
 static uint32_t owner(const gyre_map *map, gyre_bytes key)
@@ -173,5 +188,4 @@ static uint32_t arc(const gyre_map *map, const gyre__position *first, gyre__posi
     return gyre__ring_node(&map->ring, point);
 }
 
-const gyre__engine gyre__ring_engine = {
-    .build = gyre__ring_build, .owner = owner, .next = next, .arc = arc};
+const gyre__engine gyre__ring_engine = {.build = build, .owner = owner, .next = next, .arc = arc};

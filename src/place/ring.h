@@ -69,7 +69,6 @@ int gyre__ring_build(gyre_map *map, gyre_error *err);
 void gyre__ring_free(gyre__ring *ring);
 
 /* ring.c */
-uint32_t gyre__ring_locate_xxh3(const gyre_map *map, const void *key, size_t len);
 void gyre__ring_locate_many(const gyre_map *map, const gyre_bytes *keys, size_t count,
                             uint32_t *owners);
 

@@ -8,8 +8,7 @@
 enum {
     /* At most 8, so that the lines have room to serve as the sort's second buffer. */
     POINTS_A_LINE = 7,
-    DIGIT_BITS = 11,
-    DIGITS = 1 << DIGIT_BITS,
+    MOST_DIGIT_BITS = 11,
     HUGE_PAGE = 2 << 20,
 };
 
@@ -26,29 +25,56 @@ static void *allocate(size_t size)
     return memory;
 }
 
-/* A stable radix sort by the top word, from `unsorted`, which it overwrites, into `sorted`. */
-static void sort_by_top(uint64_t *sorted, uint64_t *unsorted, uint32_t count)
+/* A stable radix sort by the two digits of `bits` bits each that start at bit `low`. */
+static void sort_by_digits(uint64_t *points, uint64_t *scratch, uint32_t count, uint32_t low,
+                           uint32_t bits)
 {
-    uint32_t starts[3][DIGITS] = {{0}};
+    const uint32_t mask = (1U << bits) - 1;
+    uint32_t starts[2][1 << MOST_DIGIT_BITS] = {{0}};
     for (uint32_t i = 0; i < count; i++) {
-        const uint64_t top = unsorted[i] >> 32;
-        starts[0][top % DIGITS]++;
-        starts[1][top / DIGITS % DIGITS]++;
-        starts[2][top / DIGITS / DIGITS]++;
+        starts[0][points[i] >> low & mask]++;
+        starts[1][points[i] >> low >> bits & mask]++;
     }
-    for (size_t pass = 0; pass < 3; pass++) {
+    for (size_t pass = 0; pass < 2; pass++, low += bits) {
         uint32_t *start = starts[pass];
-        for (uint32_t digit = 0, sum = 0; digit < DIGITS; digit++) {
+        for (uint32_t digit = 0, sum = 0; digit <= mask; digit++) {
             const uint32_t size = start[digit];
             start[digit] = sum;
             sum += size;
         }
-        const uint64_t *from = pass == 1 ? sorted : unsorted;
-        uint64_t *to = pass == 1 ? unsorted : sorted;
+        const uint64_t *from = pass == 0 ? points : scratch;
+        uint64_t *to = pass == 0 ? scratch : points;
         for (uint32_t i = 0; i < count; i++) {
             const uint64_t point = from[i];
-            to[start[(point >> (32 + pass * DIGIT_BITS)) % DIGITS]++] = point;
+            to[start[point >> low & mask]++] = point;
         }
+    }
+}
+
+/* Gives up, with the points still in a stable order, if they are far from sorted. */
+static bool finish_by_insertion(uint64_t *points, uint32_t count)
+{
+    size_t moves = 0;
+    for (uint32_t i = 1; i < count && moves <= count; i++) {
+        const uint64_t point = points[i];
+        for (uint32_t at = i; at > 0 && points[at - 1] >> 32 > point >> 32; at--, moves++) {
+            points[at] = points[at - 1];
+            points[at - 1] = point;
+        }
+    }
+    return moves <= count;
+}
+
+/* Hashes are spread evenly, so their top bits nearly sort them. Bunched points get all four passes.
+ */
+static void sort_by_top(uint64_t *points, uint64_t *scratch, uint32_t count)
+{
+    const uint32_t wanted = (uint32_t)(37 - __builtin_clz(count | 1)) / 2;
+    const uint32_t bits = wanted < MOST_DIGIT_BITS ? wanted : MOST_DIGIT_BITS;
+    sort_by_digits(points, scratch, count, 64 - 2 * bits, bits);
+    if (!finish_by_insertion(points, count)) {
+        sort_by_digits(points, scratch, count, 32, 8);
+        sort_by_digits(points, scratch, count, 48, 8);
     }
 }
 
@@ -86,14 +112,16 @@ static bool repeats(const gyre__ring *ring, uint64_t previous, uint64_t point)
  * the others behind it, for replicas. */
 static int drop_unusable(gyre_map *map, gyre_error *err)
 {
-    gyre__ring *ring = &map->ring;
+    const gyre__ring copy = map->ring;
+    const gyre__ring *ring = &copy;
+    gyre__node *nodes = map->nodes;
     const bool keeps_repeats = gyre__has(map, GYRE__NATIVE);
     const uint32_t count = ring->count;
     uint32_t kept = 0;
     uint64_t previous = 0;
     for (uint32_t i = 0; i < count; i++) {
         const uint64_t point = ring->points[i];
-        gyre__node *node = &map->nodes[gyre__ring_node(ring, i)];
+        gyre__node *node = &nodes[gyre__ring_node(ring, i)];
         const bool shadowed = !keeps_repeats && i > 0 && repeats(ring, previous, point);
         previous = point;
         if (shadowed && map->rule->points == GYRE__POINTS_TOKENS) {
@@ -106,11 +134,11 @@ static int drop_unusable(gyre_map *map, gyre_error *err)
             ring->points[kept++] = point;
         }
     }
-    ring->count = kept;
+    map->ring.count = kept;
     return GYRE_OK;
 }
 
-static void fill_line(gyre__ring *ring, uint32_t index)
+static inline void fill_line(const gyre__ring *ring, uint32_t index)
 {
     gyre__line *line = &ring->lines[index];
     const uint32_t first = ring->first[index];
@@ -126,13 +154,15 @@ static void fill_line(gyre__ring *ring, uint32_t index)
 
 /* Goes point by point rather than line by line: a loop over a line's points would end at a branch
  * that cannot be predicted. */
-static void index_points(gyre__ring *ring)
+static void index_points(const gyre__ring copy)
 {
+    const gyre__ring *ring = &copy;
     for (uint32_t i = 0; i < ring->count; i++) {
-        ring->first[(gyre__ring_scale(ring, (uint32_t)(ring->points[i] >> 32)) >> 32) + 1]++;
+        ring->first[(gyre__ring_scale(ring, (uint32_t)(ring->points[i] >> 32)) >> 32) + 1] = i + 1;
     }
-    for (uint32_t line = 0; line < ring->line_count; line++) {
-        ring->first[line + 1] += ring->first[line];
+    for (uint32_t line = 0, end = 0; line < ring->line_count; line++) {
+        end = ring->first[line + 1] > end ? ring->first[line + 1] : end;
+        ring->first[line + 1] = end;
         fill_line(ring, line);
     }
     for (uint32_t i = 0; i < ring->count; i++) {
@@ -172,7 +202,7 @@ int gyre__ring_build(gyre_map *map, gyre_error *err)
         rc = allocate_ring(map, err);
     }
     if (rc == GYRE_OK) {
-        rc = gyre__points_make(map, (uint64_t *)ring->lines, ring->wide, err);
+        rc = gyre__points_make(map, ring->points, ring->wide, err);
     }
     if (rc != GYRE_OK) {
         return rc;
@@ -183,10 +213,7 @@ int gyre__ring_build(gyre_map *map, gyre_error *err)
     }
     rc = drop_unusable(map, err);
     if (rc == GYRE_OK && ring->count > 0) {
-        index_points(ring);
-    }
-    if (gyre__is_bare_xxh3(map) && map->cpu != GYRE__CPU_PLAIN) {
-        map->locate = gyre__ring_locate_xxh3;
+        index_points(*ring);
     }
     return rc;
 }

@@ -91,10 +91,10 @@ def test_write_changes_only_what_it_must(tmp_path, layout):
 def test_every_node_and_the_algorithm_can_be_replaced(tmp_path, style):
     path = tmp_path / "cluster.yml"
     nodes = [{"slots": "0-65535", "name": "a"}, {"name": "b", "slots": ""}]
-    for changes, names in ((["--remove", "b"], "a"), (["--remove=a", "--remove=b", "--add=c=c"], "c")):
+    for changes, names in ([], "a"), (["--remove=a", "--add=c=c"], "c"):
         path.write_text(yaml.dump({"table_size": 65536, "algorithm": "table", "nodes": nodes,
                                    "hash": "xxh3"}, sort_keys=False, **style))
-        gyre("plan", path, "--algorithm", "ring", *changes, "--write", path)
+        gyre("plan", path, "--algorithm", "ring", "--remove=b", *changes, "--write", path)
         got = yaml.safe_load(path.read_text())
         assert [node["name"] for node in got.pop("nodes")] == [names]
         assert got == {"algorithm": "ring", "version": 1}
@@ -149,7 +149,8 @@ def test_a_key_list_as_people_save_it(tmp_path):
     path = write(tmp_path, ADDRESSES)
     keys = ["a", " b ", "c" * 100000, "é"]
     saved = ("\ufeff" + "\r\n\r\n".join(keys)).encode()
-    assert gyre("locate", path, input=saved, text=False).stdout.decode() == gyre("locate", path, *keys).stdout
+    clean = gyre("locate", path, *keys).stdout
+    assert gyre("locate", path, input=saved, text=False).stdout.decode() == clean
 
 
 @pytest.mark.parametrize("listed, options, message", [
@@ -258,8 +259,9 @@ def test_import_nginx(tmp_path):
 def test_import_cassandra():
     result = gyre("import", "--from", "cassandra", ROOT / "fuzz/seeds/import/nodetool-ring.txt")
     assert yaml.safe_load(result.stdout)["nodes"] == [
-        {"address": f"192.0.2.{host}:7000", "dc": "east", "zone": rack, "tokens": list(map(str, tokens))}
-        for host, rack, tokens in ((1, "r1", [-2**63, 0]), (2, "r2", [-2**62]), (3, "r1", [2**62]))]
+        {"address": f"192.0.2.{host}:7000", "dc": "east",
+         "zone": rack, "tokens": [*map(str, owned)]}
+        for host, rack, owned in ((1, "r1", [-2**63, 0]), (2, "r2", [-2**62]), (3, "r1", [2**62]))]
 
 
 def test_import_redis_cluster(tmp_path):
@@ -271,7 +273,7 @@ def test_import_redis_cluster(tmp_path):
 
 
 @pytest.mark.parametrize("system, text, message", [
-    ("nginx", "upstream a {\nhash $k consistent;\nserver b weight=1000000; }", ":3: node \"b\" takes"),
+    ("nginx", "upstream a {\nhash $k consistent;\nserver b weight=1000000; }", "past the limit"),
     ("nginx", "upstream a { hash $k;\nserver b\nserver c; }", ":2: server has no parameter"),
     ("nginx", "\nupstream a { hash $k; server b;", ":2: this upstream block is never closed"),
     ("nginx", "upstream a { server b; }", "has no upstream block with a hash"),

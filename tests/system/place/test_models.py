@@ -131,7 +131,8 @@ def slots_of(node):
 def test_a_table_keeps_to_its_quotas_and_its_slots(tmp_path):
     rng = random.Random(3)
     weights = {f"n{i}": rng.choice([1, 1, 7, 5000]) for i in rng.sample(range(100), 40)}
-    path = write(tmp_path, [{"name": n, "weight": w} for n, w in weights.items()], algorithm="table")
+    listed = [{"name": name, "weight": weight} for name, weight in weights.items()]
+    path = write(tmp_path, listed, algorithm="table")
     gyre("rebalance", path)
     quotas = {name: 65536 * weight // sum(weights.values()) for name, weight in weights.items()}
     while sum(quotas.values()) < 65536:
@@ -184,7 +185,7 @@ def test_a_hash_tag_selects_part_of_the_key(tmp_path):
 
 def test_the_lesson_moves_310_keys():
     keys = "".join(f"lesson-{i}\n" for i in range(1000))
-    plan = report("plan", ROOT / "examples/lesson.yml", "--add", "cache-D", "--keys", "-", input=keys)
+    plan = report("plan", ROOT / "examples/lesson.yml", "--add=cache-D", "--keys=-", input=keys)
     assert (plan["moved_keys"], plan["total_keys"]) == (310, 1000)
 
 

@@ -50,7 +50,8 @@ def test_twemproxy(tmp_path):
             for name, server in chosen.items():
                 held = pymemcache.Client(server.endpoint, allow_unicode_keys=True).get_many(keys)
                 found.update({key: name for key, value in held.items() if int(value) == turn})
-            assert owners(imported(tmp_path, "twemproxy", peer.path), keys) == [found[k] for k in keys]
+            path = imported(tmp_path, "twemproxy", peer.path)
+            assert owners(path, keys) == [found[k] for k in keys]
 
 
 def libmemcached_owners(servers, distribution, hash, keys):
@@ -80,7 +81,8 @@ def test_libmemcached(tmp_path, distribution):
         servers = [(f"127.0.{rng.randint(0, 255)}.{i + 1}", rng.choice([11211, 7000]),
                     rng.randint(1, heaviest)) for i in range(rng.choice([2, 9, 25, 47, 100]))]
         nodes = [{"address": f"{host}:{port}", "weight": weight} for host, port, weight in servers]
-        path = write(tmp_path, nodes, algorithm="libmemcached", distribution=distribution, hash=hash)
+        path = write(tmp_path, nodes, algorithm="libmemcached", hash=hash,
+                     distribution=distribution)
         keys = random_keys(rng, 1000)
         assert owners(path, keys) == libmemcached_owners(servers, distribution, hash, keys), hash
 
@@ -108,4 +110,5 @@ def test_nginx(tmp_path, method, seed):
         for key in keys:
             client.request("GET", "/", headers={"Key": key.encode()})
             found.append(client.getresponse().read().decode())
-    assert [name.split("#")[0] for name in owners(imported(tmp_path, "nginx", config), keys)] == found
+    names = owners(imported(tmp_path, "nginx", config), keys)
+    assert [name.split("#")[0] for name in names] == found

@@ -38,7 +38,8 @@ def test_the_examples_build_with_cmake(prefix, tmp_path):
 def test_a_program_builds_with_pkg_config(prefix, tmp_path, compiler, static):
     folder = next(prefix.rglob("pkgconfig"))
     env = {**os.environ, "PKG_CONFIG_PATH": str(folder), "LD_LIBRARY_PATH": str(folder.parent)}
-    flags = run("pkg-config", "--cflags", "--libs", *["--static"] * static, "gyre", "gyre-dht", env=env)
+    flags = run("pkg-config", "--cflags", "--libs", *["--static"] * static, "gyre", "gyre-dht",
+                env=env)
     run(compiler, "-Wall", "-Werror", "-include", "gyre/dht.h", ROOT / "examples/locate.c",
         *["-static"] * static, *flags.stdout.split(), "-o", tmp_path / "locate")
     expected = run(PLAIN_GYRE, "locate", SAMPLE, "a").stdout
