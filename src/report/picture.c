@@ -124,7 +124,7 @@ void gyre__picture(gyre__text *out, const gyre_map *before, const gyre_map *afte
                       : arcs ? "The ring, clockwise from the top, at 1,440 even steps."
                              : "1,440 sample keys, grouped by owner.");
     if (before != after) {
-        gyre__text_printf(out, " %s Keys that stay are pale.",
+        gyre__text_printf(out, " %s Keys that stay are faded.",
                           p.grid ? "Each row has before above after."
                                  : "Before is inside, after outside.");
     }

@@ -1,5 +1,7 @@
 """Where the built programs are, and how to run them."""
 
+import os
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -23,4 +25,5 @@ def run(*args, status=0, **options):
 
 
 def gyre(*args, **options):
-    return run(GYRE, *args, **options)
+    """$GYRE_UNDER_TEST names another build, with its emulator if it needs one."""
+    return run(*shlex.split(os.environ.get("GYRE_UNDER_TEST", "")) or [GYRE], *args, **options)

@@ -100,8 +100,9 @@ TEST(planning_reports_every_failed_allocation)
     static const char *const files[] = {
         "points: 8\nhash: sha1\nreplicas: 5\nnodes: [a, {name: b, zone: z}]",
         "algorithm: table\nnodes: [{name: a, slots: 0-65535}]",
-        "algorithm: cassandra\ndistribution: network_topology\ndc_replicas: {d: 1}\nnodes: [{name: "
-        "a, dc: d, tokens: [1, 2]}]",
+        ("algorithm: cassandra\ndistribution: network_topology\ndc_replicas: {d: 1}\nnodes: "
+         "[{name: "
+         "a, dc: d, tokens: [1, 2]}]"),
         "name: sampled\nalgorithm: rendezvous\nnodes: [a]",
         "name: sampled\nalgorithm: modulo\nnodes: [a, {name: b, weight: 2}]",
     };
