@@ -58,13 +58,16 @@ list or an output, *-* is standard input or output.
 	Print a cluster file with the same placement as another system's.
 
 *proxy*, *status*
-	Run a memcached or Redis proxy, and inspect it. See *gyre-proxy*(1).
+	Run a memcached or Redis proxy, and inspect it. See *gyre-proxy*(1) and
+	*gyre-status*(1).
 
 *dht*, *keygen*
-	Run or query a DHT node, and make a signing key. See *gyre-dht*(1).
+	Run or query a DHT node, and make a signing key. See *gyre-dht*(1) and
+	*gyre-keygen*(1).
 
 *publish*, *fetch*
-	Sign a map into the DHT, and read it back. See *gyre-publish*(1).
+	Sign a map into the DHT, and read it back. See *gyre-publish*(1) and
+	*gyre-fetch*(1).
 
 *version*
 	Print the version.

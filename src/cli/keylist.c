@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/parse.h"
+#include "cli/cli.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,6 +16,7 @@ typedef struct state {
     const gyre__key_reader *reader;
     const char *path;
     uint32_t line;
+    bool warned;
     gyre__key_batch batch;
     char text[ROOM];
     uint8_t decoded[ROOM / 2];
@@ -65,6 +67,11 @@ static int take_line(state *s, size_t start, size_t end, gyre_error *err)
                         "lines end in CR alone; save the list with LF or CRLF, or use --hex");
     }
     if (rc == GYRE_OK && len > 0) {
+        if (!s->warned && (text[len - 1] == ' ' || text[len - 1] == '\t')) {
+            gyre__cli_warn("%s:%u: this key ends in a blank, which counts as part of it", s->path,
+                           s->line);
+            s->warned = true;
+        }
         s->batch.written[s->batch.count] = (gyre_bytes){text, len};
         rc = check_key(s->reader, s->batch.written[s->batch.count], s->decoded + start / 2,
                        &s->batch.keys[s->batch.count], err);

@@ -39,6 +39,26 @@ static uint32_t line_of(const reader *r)
     return (uint32_t)r->event.start_mark.line + 1;
 }
 
+/* libyaml does not name the causes that come of pasting. Such a line shows on itself or the next.
+ */
+static const char *remedy_at(const reader *r, size_t at)
+{
+    const char *here = r->source + at;
+    if (at < r->len && *here == '\t') {
+        return "indent with spaces, not tabs";
+    }
+    if (at < r->len && *here == '`') {
+        return "remove the ``` lines, which are Markdown";
+    }
+    size_t start = at;
+    for (int breaks = 0; start > 0 && breaks < 2; start--) {
+        breaks += r->source[start - 1] == '\n';
+    }
+    return memmem(r->source + start, at - start, "\xC2\xA0", 2) != NULL
+               ? "replace the no-break space on this line or the one before with a plain space"
+               : "check the indentation, quotes and brackets";
+}
+
 static int syntax_error(reader *r)
 {
     const yaml_parser_t *parser = &r->parser;
@@ -54,16 +74,12 @@ static int syntax_error(reader *r)
                              parser->problem);
     }
     const uint32_t at = offset_of(r, parser->problem_mark);
-    const char *remedy = "check the indentation, quotes and brackets";
-    if (at < r->len && r->source[at] == '\t') {
-        remedy = "indent with spaces, not tabs";
-    }
     /* An unclosed quote or bracket shows only at the end, far from its cause. */
     const bool unclosed = at == r->len && parser->context != NULL;
     const yaml_mark_t mark = unclosed ? parser->context_mark : parser->problem_mark;
     return gyre__fail_at(r->err, GYRE_EINVAL, (uint32_t)mark.line + 1, "not valid YAML: %s%s%s; %s",
                          parser->problem, parser->context != NULL ? " " : "",
-                         parser->context != NULL ? parser->context : "", remedy);
+                         parser->context != NULL ? parser->context : "", remedy_at(r, at));
 }
 
 static int advance(reader *r)

@@ -150,7 +150,8 @@ def test_a_key_list_as_people_save_it(tmp_path):
     keys = ["a", " b ", "c" * 100000, "é"]
     saved = ("\ufeff" + "\r\n\r\n".join(keys)).encode()
     clean = gyre("locate", path, *keys).stdout
-    assert gyre("locate", path, input=saved, text=False).stdout.decode() == clean
+    result = gyre("locate", path, input=saved, text=False)
+    assert result.stdout.decode() == clean and b":3: this key ends in a blank" in result.stderr
 
 
 @pytest.mark.parametrize("listed, options, message", [
@@ -204,6 +205,8 @@ BAD_FILES = [
     ("nodes: " + "[" * 100000, ":1: nested deeper than the limit of 32"),
     ("nodes:\n" + "- a\n" * 65536, ":65537: more than the limit of 65,535 nodes"),
     ("nodes:\n\t- a", "indent with spaces"),
+    ("```yaml\nnodes: [a]\n```", "Markdown"),
+    ("name:\u00a0x\nnodes: [a]", "no-break space"),
     ('name: "x\nnodes: [a]\n', ":1: not valid YAML"),
     ("nodes: [a]\n---\nnodes: [b]", ":3: a second YAML document"),
     ("pool:\n  servers: [a]", "gyre import --from twemproxy"),
