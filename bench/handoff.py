@@ -1,4 +1,4 @@
-"""The warm handoff: the sweep's speed, what clients lose meanwhile, the pause, and the record's cost."""
+"""The warm handoff: the sweep's speed, what clients lose, the pause, and the record's cost."""
 
 import argparse
 import contextlib
@@ -15,9 +15,10 @@ from pathlib import Path
 
 from support.handoff import SHORT_LEASE
 from support.program import PLAIN_BUILD, PLAIN_GYRE, run
-from support.servers import SERVERS, Memcached, Process, Proxy, Redis, wait_until
+from support.servers import SERVERS, Memcached, Process, Proxy, Redis
 from support.traffic import Wire, resp
 
+LOAD = PLAIN_BUILD / "bench/bench_load"
 VALUE = b"v" * 100
 
 
@@ -33,13 +34,14 @@ def pool(protocol: str, keys: int, proxies: int = 1,
     """Four servers, with `keys` on the first three."""
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        servers = [stack.enter_context(Redis() if protocol == "redis" else Memcached(megabytes=1024))
-                   for _ in range(4)]
+        servers = [
+            stack.enter_context(Redis() if protocol == "redis" else Memcached(megabytes=1024))
+            for _ in range(4)]
         fleet = [stack.enter_context(Proxy(folder, servers[:3], program=PLAIN_GYRE, **settings))
                  for _ in range(proxies)]
         with Wire(protocol, fleet[0].endpoint) as wire:
             for start in range(0, keys, 2000):
-                wire.ask([store(protocol, b"key:%d" % i)
+                wire.ask([store(protocol, b"%05d:user:key" % i)
                           for i in range(start, min(start + 2000, keys))])
         yield servers, fleet
 
@@ -73,6 +75,34 @@ def sweep(protocol: str, keys: int) -> None:
               f"{moved / (began['drain'] - began['move']):,.0f} a second; "
               f"{began['stable'] - began['prepare']:.0f} s in all; the proxy used "
               f"{proxy.cpu_seconds() - cpu:.1f} s of CPU and {proxy.memory('VmHWM') >> 20} MB")
+
+
+def throughput(protocol: str, keys: int = 200_000) -> None:
+    """50 clients, 45 of which read, before and during a handoff at the default rate."""
+    with pool(protocol, keys) as (servers, [proxy]), contextlib.ExitStack() as stack:
+        for command, clients in ("get", 45), ("set", 5):
+            load = stack.enter_context(subprocess.Popen(
+                [LOAD, str(proxy.port), protocol, command, str(clients), "1", "1", "600"]))
+            stack.callback(load.kill)
+
+        def mark() -> tuple[float, int]:
+            return time.monotonic(), proxy.status()["requests"]
+
+        time.sleep(1)
+        marks = {"before": mark()}
+        time.sleep(6)
+        marks.update((phase, mark()) for phase in phases(proxy, servers))
+        time.sleep(6)
+        marks["end"] = mark()
+        assert proxy.status()["errors"] == proxy.status()["misses"] == 0
+
+    def rate(first: str, last: str) -> float:
+        return (marks[last][1] - marks[first][1]) / (marks[last][0] - marks[first][0])
+
+    usual = (rate("before", "prepare") + rate("stable", "end")) / 2
+    print(f"{protocol}: {usual:,.0f} requests a second outside a handoff; during it "
+          f"{rate('prepare', 'stable') / usual:.0%}, and {rate('move', 'drain') / usual:.0%} "
+          "while keys move")
 
 
 def pause(protocol: str, handoffs: int = 8) -> None:
@@ -133,6 +163,7 @@ def record(protocol: str, proxies: int = 1000) -> None:
 def main() -> None:
     parts = {
         "sweep": lambda protocol: sweep(protocol, options.keys),
+        "throughput": throughput,
         "pause": pause,
         "record": record,
     }

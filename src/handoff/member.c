@@ -38,6 +38,7 @@ void gyre__member_free(gyre__member *member)
     if (member == NULL) {
         return;
     }
+    gyre__sweeps_end(member);
     gyre__peer *peer = member->peers;
     HASH_CLEAR(hh, member->peers);
     while (peer != NULL) {
@@ -214,8 +215,8 @@ bool gyre__member_adopt(gyre__member *member, const gyre__record *record, gyre__
         return false;
     }
     announce(member, record, plan);
+    gyre__sweeps_end(member);
     for (gyre__peer *peer = member->peers; peer != NULL; peer = peer->hh.next) {
-        gyre__sweep_end(peer);
         peer->number = GYRE_NO_NODE;
         peer->known = peer->current = peer->fresh = peer->asked_around = false;
     }

@@ -67,7 +67,8 @@ typedef struct gyre__handoff_report {
     double seconds_left; /* Negative if unknown. */
     uint64_t finished;
     bool queued;
-    const char *problem; /* Why it is stuck, or NULL. */
+    const char *problem; /* What it is waiting for, or NULL. */
+    bool stuck;          /* The problem has lasted. */
 } gyre__handoff_report;
 
 gyre__handoff_report gyre__member_report(gyre__member *member);

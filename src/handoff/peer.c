@@ -208,7 +208,6 @@ gyre__peer *gyre__peer_new(gyre__member *member, const char *address)
 
 void gyre__peer_free(gyre__peer *peer)
 {
-    gyre__sweep_end(peer);
     if (peer->line != NULL) {
         peer->member->host.close(peer->member->host.context, peer->line);
     }

@@ -44,6 +44,9 @@ void gyre__report_problems(gyre__member *member)
             report_refusal(member, member->servers[i]);
         }
     }
+    if (member->problem[0] == '\0' || member->trouble_free_at == 0) {
+        member->trouble_free_at = member->now;
+    }
     /* A problem may name another key each time, and must not fill the log. */
     if (member->problem[0] != '\0' && strcmp(member->problem, member->logged_problem) != 0 &&
         member->now >= member->log_at) {
@@ -127,5 +130,7 @@ gyre__handoff_report gyre__member_report(gyre__member *member)
                                                : NULL;
     report.queued = changing && wishing;
     report.problem = member->problem[0] != '\0' ? member->problem : NULL;
+    report.stuck = member->now - member->trouble_free_at > 2 * gyre__lease(member);
+    report.stuck &= report.problem != NULL;
     return report;
 }

@@ -18,6 +18,9 @@
 
 #include <uthash.h>
 
+/* How many servers are listed, or have keys on the move, at one time. */
+enum { GYRE__MOST_SWEEPS = 16 };
+
 typedef struct gyre__peer gyre__peer;
 typedef struct gyre__sweep gyre__sweep;
 
@@ -34,6 +37,7 @@ struct gyre__peer {
     uint32_t number; /* In the plan, or GYRE_NO_NODE. */
     bool wanted;
     void *line;
+    void *key_line; /* For sweeps, so that large values never hold up the record. */
     UT_hash_handle hh;
 
     bool busy;
@@ -109,9 +113,10 @@ struct gyre__member {
     bool news_unusable;
 
     gyre__wish wish;
-    uint64_t proposed_stamp, log_at;
+    uint64_t proposed_stamp, log_at, trouble_free_at;
     char problem[GYRE__PROBLEM_SIZE + 100], logged_problem[GYRE__PROBLEM_SIZE + 100];
 
+    uint32_t sweeps;
     int64_t credit; /* For sweeps: see sweep.c. */
     uint64_t credited_at;
     gyre__handoff_report last;
@@ -217,7 +222,7 @@ typedef struct gyre__sweep_result {
 const gyre__sweep_result *gyre__sweep_follow(gyre__peer *peer);
 /* Sends what the rate allows, and ends a sweep that is no longer called for. */
 void gyre__sweep_run(gyre__peer *peer);
-void gyre__sweep_end(gyre__peer *peer);
+void gyre__sweeps_end(gyre__member *member);
 void gyre__sweep_earn(gyre__member *member);
 
 /* report.c: adds to member->problem, and logs it if it is new. */

@@ -27,8 +27,7 @@ struct gyre__sweep {
     gyre__peer *peer;
     gyre__phase phase;
     gyre__sweep_result result;
-    void **lines; /* By server: connections for keys, apart from the record's. */
-    bool *tried;  /* By server: whether a sample has been sent to it in this pass. */
+    bool *tried; /* By server: whether a sample has been sent to it in this pass. */
     void *stream;
     bool ending;
 
@@ -166,13 +165,12 @@ static void on_listing(gyre__ask *ask, uint64_t now, gyre_bytes reply, const cha
     }
 }
 
-static bool send_to(gyre__sweep *sweep, void **line, uint32_t server, const gyre__text *bytes,
-                    uint32_t replies, gyre__ask *ask)
+static bool send_to(const gyre__peer *peer, void **line, const gyre__text *bytes, uint32_t replies,
+                    gyre__ask *ask)
 {
-    const gyre__member *const member = sweep->peer->member;
-    const gyre__host *const host = &member->host;
+    const gyre__host *const host = &peer->member->host;
     if (*line == NULL) {
-        *line = host->open(host->context, member->plan->addresses[server]);
+        *line = host->open(host->context, peer->address);
     }
     return *line != NULL && !bytes->failed &&
            host->send(host->context, *line, gyre__text_bytes(bytes), replies, ask);
@@ -180,12 +178,15 @@ static bool send_to(gyre__sweep *sweep, void **line, uint32_t server, const gyre
 
 static void list_more(gyre__sweep *sweep)
 {
-    const gyre__dialect *const dialect = sweep->peer->member->routes.dialect;
-    const uint32_t here = sweep->peer->number;
+    gyre__peer *const peer = sweep->peer;
+    const gyre__dialect *const dialect = peer->member->routes.dialect;
     gyre__text bytes = {0};
     dialect->list(&bytes, sweep->cursor);
-    sweep->listing = send_to(sweep, dialect->streams ? &sweep->stream : &sweep->lines[here], here,
-                             &bytes, dialect->streams ? 0 : 1, &sweep->ask);
+    sweep->listing = send_to(peer, dialect->streams ? &sweep->stream : &peer->key_line, &bytes,
+                             dialect->streams ? 0 : 1, &sweep->ask);
+    if (!sweep->listing) {
+        close_stream(sweep);
+    }
     gyre__text_free(&bytes);
 }
 
@@ -205,8 +206,8 @@ static void give_up(job *work, const char *why)
 
 static void send_job(job *work, uint32_t server, uint32_t replies)
 {
-    gyre__sweep *const sweep = work->sweep;
-    if (!send_to(sweep, &sweep->lines[server], server, &work->op.out, replies, &work->ask)) {
+    gyre__peer *const peer = work->sweep->peer->member->servers[server];
+    if (!send_to(peer, &peer->key_line, &work->op.out, replies, &work->ask)) {
         give_up(work, "out of memory");
     }
 }
@@ -346,54 +347,64 @@ static void end_pass(gyre__sweep *sweep)
 
 const gyre__sweep_result *gyre__sweep_follow(gyre__peer *peer)
 {
+    gyre__member *const member = peer->member;
     const gyre__record *const record = &peer->record;
-    if (peer->sweep == NULL) {
-        gyre__sweep *const sweep = malloc(sizeof *sweep);
-        if (sweep == NULL) {
-            return NULL;
-        }
-        *sweep = (gyre__sweep){
-            .ask = {on_listing},
-            .peer = peer,
-            .phase = record->phase,
-            .result = {.total = record->total, .moved = record->moved, .dropped = record->dropped},
-            .lines = calloc(peer->member->plan->count, sizeof *sweep->lines),
-            .tried = calloc(peer->member->plan->count, sizeof *sweep->tried),
-            .settled_before = record->moved + record->dropped,
-            .window = FIRST_WINDOW,
-        };
-        peer->sweep = sweep;
-        if (sweep->lines == NULL || sweep->tried == NULL) {
-            gyre__sweep_end(peer);
-            return NULL;
-        }
+    if (peer->sweep != NULL) {
+        return peer->sweep->ending || peer->sweep->phase != record->phase ? NULL
+                                                                          : &peer->sweep->result;
     }
-    return peer->sweep->ending || peer->sweep->phase != record->phase ? NULL : &peer->sweep->result;
-}
-
-static void close_lines(gyre__sweep *sweep)
-{
-    const gyre__member *const member = sweep->peer->member;
-    close_stream(sweep);
-    for (uint32_t i = 0; sweep->lines != NULL && i < member->plan->count; i++) {
-        if (sweep->lines[i] != NULL) {
-            member->host.close(member->host.context, sweep->lines[i]);
-            sweep->lines[i] = NULL;
-        }
+    if (member->sweeps >= GYRE__MOST_SWEEPS) {
+        return NULL;
     }
-}
-
-void gyre__sweep_end(gyre__peer *peer)
-{
-    gyre__sweep *const sweep = peer->sweep;
-    if (sweep != NULL) {
-        sweep->ending = true;
-        close_lines(sweep);
-        gyre__text_free(&sweep->spool);
-        free(sweep->lines);
-        free(sweep->tried);
-        free(sweep);
+    peer->sweep = malloc(sizeof *peer->sweep);
+    bool *const tried = calloc(member->plan->count, sizeof *tried);
+    if (peer->sweep == NULL || tried == NULL) {
+        free(tried);
+        free(peer->sweep);
         peer->sweep = NULL;
+        return NULL;
+    }
+    *peer->sweep = (gyre__sweep){
+        .ask = {on_listing},
+        .peer = peer,
+        .phase = record->phase,
+        .result = {.total = record->total, .moved = record->moved, .dropped = record->dropped},
+        .tried = tried,
+        .settled_before = record->moved + record->dropped,
+        .window = FIRST_WINDOW,
+    };
+    member->sweeps++;
+    return &peer->sweep->result;
+}
+
+/* Nothing but its stream may be in flight. */
+static void free_sweep(gyre__sweep *sweep)
+{
+    close_stream(sweep);
+    sweep->peer->member->sweeps--;
+    sweep->peer->sweep = NULL;
+    gyre__text_free(&sweep->spool);
+    free(sweep->tried);
+    free(sweep);
+}
+
+void gyre__sweeps_end(gyre__member *member)
+{
+    for (gyre__peer *peer = member->peers; peer != NULL; peer = peer->hh.next) {
+        if (peer->sweep != NULL) {
+            peer->sweep->ending = true;
+        }
+    }
+    for (gyre__peer *peer = member->peers; peer != NULL; peer = peer->hh.next) {
+        if (peer->key_line != NULL) {
+            member->host.close(member->host.context, peer->key_line);
+            peer->key_line = NULL;
+        }
+    }
+    for (gyre__peer *peer = member->peers; peer != NULL; peer = peer->hh.next) {
+        if (peer->sweep != NULL) {
+            free_sweep(peer->sweep);
+        }
     }
 }
 
@@ -414,8 +425,8 @@ void gyre__sweep_run(gyre__peer *peer)
     }
     sweep->ending |= peer->record.phase != sweep->phase || peer->record.warden != member->id ||
                      gyre__is_gone(peer) || (sweep->phase == GYRE__PREPARE && member->committed);
-    if (sweep->ending && sweep->in_flight == 0) {
-        gyre__sweep_end(peer);
+    if (sweep->ending && sweep->in_flight == 0 && (!sweep->listing || sweep->stream != NULL)) {
+        free_sweep(sweep);
         return;
     }
     if (sweep->ending || sweep->result.finished || member->now >= peer->lease_until ||

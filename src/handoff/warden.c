@@ -4,7 +4,7 @@
 
 #include "base/random.h"
 
-enum { FIRST_HOLD = 250000, MOST_SWEEPS = 16, ROLL_TTL = 3600 };
+enum { FIRST_HOLD = 250000, ROLL_TTL = 3600 };
 
 static bool write_record(gyre__peer *peer, uint32_t commands, gyre__record *record)
 {
@@ -139,7 +139,7 @@ static bool advance(gyre__peer *peer, gyre__record *record)
                 (member->slowest == GYRE__CLEAN && is_anchor(peer) && all_answer(member))) &&
                enter(peer, record, GYRE__AGREED);
     case GYRE__AGREED:
-        if (member->slowest < GYRE__AGREED || member->sweeping >= MOST_SWEEPS) {
+        if (member->slowest < GYRE__AGREED || member->sweeping >= GYRE__MOST_SWEEPS) {
             return false;
         }
         if (!is_counted(peer)) {

@@ -90,11 +90,19 @@ static void on_reply(gyre__call *call, const gyre__reply *reply)
     travel(current);
 }
 
+/* An ejected server may hold outdated values until it has rejoined, so none is read or moved. */
+static bool is_ejected(const gyre__lane *lane, uint32_t node)
+{
+    return lane->view.live != NULL && gyre_map_node_down(lane->view.live, node);
+}
+
 static bool wants(gyre__detour *detour, gyre_bytes key, uint32_t owner)
 {
-    const gyre__move_plan *const plan = GYRE__OWNER(detour, crossing, detour)->routes.plan;
-    return plan->old_servers[owner] !=
-           plan->new_servers[gyre_map_locate(plan->to->map, key.data, key.len)];
+    const crossing *const cross = GYRE__OWNER(detour, crossing, detour);
+    const gyre__move_plan *const plan = cross->routes.plan;
+    const uint32_t old = plan->old_servers[owner];
+    return old != plan->new_servers[gyre_map_locate(plan->to->map, key.data, key.len)] &&
+           !(is_ejected(cross->lane, owner) && cross->routes.stances[old].phase < GYRE__DRAIN);
 }
 
 static void start(gyre__detour *detour, gyre__request *request)
@@ -210,6 +218,13 @@ void gyre__crossing_follow(gyre__lane *lane, const gyre__routes *routes)
 bool gyre__crossing_quiet(gyre__lane *lane, uint32_t server, uint64_t since)
 {
     const crossing *const cross = lane->driver_data;
+    const gyre__move_plan *const plan = cross->routes.plan;
+    for (uint32_t node = 0; lane->view.live != NULL && node < gyre_map_node_count(plan->from->map);
+         node++) {
+        if (plan->old_servers[node] == server && is_ejected(lane, node)) {
+            return false;
+        }
+    }
     return cross->present.delaying[server] == 0 &&
            cross->present.servers[server]->abandoned_at <= since &&
            gyre__lane_passed(lane, cross->mark);

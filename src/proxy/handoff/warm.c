@@ -267,7 +267,7 @@ static void progress(void *state, gyre__progress *out)
         .seconds_left = report.seconds_left,
         .handoffs = report.finished,
         .queued = report.queued,
-        .stuck = report.problem != NULL,
+        .stuck = report.stuck,
         .message = report.problem,
     };
 }

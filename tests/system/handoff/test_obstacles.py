@@ -72,6 +72,26 @@ def test_an_old_server_that_dies_in_the_move_can_be_given_up(tmp_path, protocol)
         pool.traffic.verify()
 
 
+def test_outdated_values_of_an_ejected_server_are_not_moved(tmp_path):
+    with warm_pool(tmp_path, "memcached", keys=600, auto_eject_hosts=True, timeout=1000,
+                   server_failure_limit=1, server_retry_timeout=600000) as pool:
+        away = pool.servers[1]
+        keys = keys_on(away)
+        away.freeze()
+        with pool.traffic.wire() as wire:
+            wait_until(lambda: wire.ask([store("memcached", keys[0], b"new")]) == [b"STORED"])
+            assert set(wire.ask([store("memcached", key, b"new") for key in keys])) == {b"STORED"}
+            away.thaw()
+            pool.proxy.reload(pool.servers, {"version": 2})
+
+            def finished_without_an_old_value():
+                done = pool.proxy.status()["phase"] == "stable"
+                found = wire.ask([b"get %s\r\n" % b" ".join(keys)])[0]
+                assert isinstance(found, Failure) or {v for v, _ in found.values()} <= {b"new"}
+                return done
+            wait_until(finished_without_an_old_value, "the handoff")
+
+
 def test_a_promoted_replica_takes_a_dead_servers_place_with_its_keys(tmp_path):
     with warm_pool(tmp_path, "redis", keys=500) as pool:
         master, replica = pool.servers[0], redis.Redis(port=pool.servers[3].port)
