@@ -139,7 +139,8 @@ static bool advance(gyre__peer *peer, gyre__record *record)
                 (member->slowest == GYRE__CLEAN && is_anchor(peer) && all_answer(member))) &&
                enter(peer, record, GYRE__AGREED);
     case GYRE__AGREED:
-        if (member->slowest < GYRE__AGREED || member->sweeping >= GYRE__MOST_SWEEPS) {
+        if (member->slowest < GYRE__AGREED || member->misses_some ||
+            member->sweeping >= GYRE__MOST_SWEEPS) {
             return false;
         }
         if (!is_counted(peer)) {

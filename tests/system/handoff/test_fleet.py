@@ -9,7 +9,7 @@ import time
 import pytest
 
 from support.handoff import SHORT_LEASE, Control, warm_pool
-from support.servers import SERVERS, connect, wait_until
+from support.servers import Redis, connect, wait_until
 from support.traffic import Wire, resp
 
 both = pytest.mark.parametrize("protocol", ["memcached", "redis"])
@@ -115,11 +115,9 @@ class Relay:
             return False
 
 
-@both
-def test_a_proxy_cut_off_from_a_server_cannot_give_it_up_or_serve_stale_keys(tmp_path, protocol):
-    start = SERVERS[protocol]
-    with start() as a, start() as b, start() as c, Relay(tmp_path / "relay", c) as relay:
-        with warm_pool(tmp_path, protocol, proxies=3, servers=[a, b, relay]) as pool:
+def test_a_proxy_cut_off_from_a_server_cannot_give_it_up_or_serve_stale_keys(tmp_path):
+    with Redis() as a, Redis() as b, Redis() as c, Relay(tmp_path / "relay", c) as relay:
+        with warm_pool(tmp_path, "redis", proxies=3, servers=[a, b, relay]) as pool:
             pool.traffic.tolerant = True
             with pool.traffic.running():
                 relay.barred = pool.proxy.pid

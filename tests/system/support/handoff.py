@@ -80,7 +80,7 @@ class Pool:
             for _ in range(proxies)]
         self.proxy = self.proxies[0]
         self.traffic = Traffic(protocol, [proxy.endpoint for proxy in self.proxies], keys,
-                               grace=SHORT_LEASE * 3 / 1000)
+                               grace=SHORT_LEASE * 3 / 1000, pause=0.02 if keys < 50000 else 0.004)
         self.traffic.fill()
 
     def wait_for_version(self, version):
