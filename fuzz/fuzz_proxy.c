@@ -45,7 +45,7 @@ static void start(gyre__detour *detour, gyre__request *request)
 
 static void turn(int peer)
 {
-    event_base_loop(lane->loop->base, EVLOOP_NONBLOCK);
+    event_base_loop(lane->loop->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
     gyre__loop_settle(lane->loop);
     while (recv(peer, lane->loop->scratch, sizeof lane->loop->scratch, 0) > 0) {
     }

@@ -36,11 +36,12 @@ static bool is_twemproxy(const gyre__text *source, bool otherwise)
     bool answer = otherwise;
     for (uint32_t i = 0; root.kind == GYRE__MAPPING && i < root.count; i++) {
         const gyre__yaml *const member = &root.members[i];
-        if (strcmp(member->key, "nodes") == 0 || strcmp(member->key, "follow") == 0) {
+        if (member->kind == GYRE__MAPPING && gyre__yaml_get(member, "servers") != NULL) {
+            answer = true;
+        } else if (strcmp(member->key, "nodes") == 0 || strcmp(member->key, "follow") == 0) {
             answer = false;
             break;
         }
-        answer |= member->kind == GYRE__MAPPING && gyre__yaml_get(member, "servers") != NULL;
     }
     gyre__yaml_free(&root);
     return answer;
@@ -139,18 +140,28 @@ static int start(session *s, struct event **handlers, gyre_error *err)
     return rc == GYRE_OK ? load(s, err) : rc;
 }
 
+/* A failure to start goes to whoever started the proxy, and all else to the log. */
+static int start_logged(session *s, struct event **handlers)
+{
+    const int starter = dup(STDERR_FILENO);
+    gyre_error err;
+    int status = s->log_file != NULL ? gyre__daemon_log_to(s->log_file) : GYRE__EXIT_OK;
+    if (status == GYRE__EXIT_OK && start(s, handlers, &err) != GYRE_OK) {
+        dup2(starter, STDERR_FILENO);
+        status = gyre__cli_fail("%s", err.message);
+    }
+    close(starter);
+    return status;
+}
+
 static int serve(session *s)
 {
     int parent = -1;
     int status = s->daemonize ? gyre__daemon_detach(&parent) : GYRE__EXIT_OK;
     struct event *handlers[GYRE__COUNT(signals)] = {0};
-    gyre_error err;
     gyre__daemon_raise_file_limit();
     gyre__log_set_level((unsigned)s->verbosity);
-    status = status == GYRE__EXIT_OK ? gyre__cli_result(start(s, handlers, &err), &err) : status;
-    if (status == GYRE__EXIT_OK && s->log_file != NULL) {
-        status = gyre__daemon_log_to(s->log_file);
-    }
+    status = status == GYRE__EXIT_OK ? start_logged(s, handlers) : status;
     if (status == GYRE__EXIT_OK && s->pid_file != NULL) {
         status = gyre__daemon_write_pid(s->pid_file);
     }

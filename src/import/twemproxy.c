@@ -134,6 +134,9 @@ static int add_member(gyre_spec *spec, gyre__yaml *proxy, const gyre__yaml *memb
     if (rc == GYRE_OK && kind == PLACEMENT) {
         return gyre__spec_set(spec, member->key, text, member->line, err);
     }
+    if (rc == GYRE_OK && text[0] == '\0' && strcmp(member->key, "redis_auth") == 0) {
+        return GYRE_OK; /* As a template leaves it when there is no password. */
+    }
     if (rc == GYRE_OK && kind == NUMBER) {
         rc = gyre__yaml_number(member, 0, INT32_MAX, &(uint64_t){0}, err);
     } else if (rc == GYRE_OK && kind == SWITCH) {

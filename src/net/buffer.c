@@ -10,7 +10,7 @@ bool gyre__buffer_grow(gyre__buffer *buffer, size_t len)
 {
     const size_t used = gyre__buffer_len(buffer);
     /* Sliding is paid for by the bytes dropped since the last slide, so it stays linear. */
-    if (buffer->start > 0 && buffer->start >= used / 2) {
+    if (buffer->memory != NULL && buffer->start > 0 && buffer->start >= used / 2) {
         memmove(buffer->memory, buffer->memory + buffer->start, used);
         buffer->start = 0;
         buffer->end = used;

@@ -95,20 +95,26 @@ static void on_event(evutil_socket_t fd, short what, void *context)
     destroy(dial);
 }
 
-static void on_lookup(int result, struct evutil_addrinfo *found, void *context)
+static void use_lookup(gyre__dial *dial, int result, struct evutil_addrinfo *found)
 {
-    gyre__dial *const dial = context;
-    dial->lookup = NULL;
     dial->found = dial->next = found;
-    if (dial->done == NULL) {
-        destroy(dial);
-        return;
-    }
     if (result != 0) {
         snprintf(dial->error, sizeof dial->error, "cannot resolve its name: %s",
                  evutil_gai_strerror(result));
     }
     try_next(dial);
+}
+
+static void on_lookup(int result, struct evutil_addrinfo *found, void *context)
+{
+    gyre__dial *const dial = context;
+    dial->lookup = NULL;
+    if (dial->done != NULL) {
+        use_lookup(dial, result, found);
+    } else {
+        dial->found = found;
+        destroy(dial);
+    }
 }
 
 static void look_up(gyre__dial *dial, const gyre__address *address)
@@ -117,15 +123,17 @@ static void look_up(gyre__dial *dial, const gyre__address *address)
     struct evutil_addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST};
     struct evutil_addrinfo *found = NULL;
     if (evutil_getaddrinfo(address->host, address->port, &hints, &found) == 0) {
-        on_lookup(0, found, dial);
+        use_lookup(dial, 0, found);
         return;
     }
     if (loop->dns == NULL) {
         loop->dns = evdns_base_new(loop->base, EVDNS_BASE_DISABLE_WHEN_INACTIVE);
         if (loop->dns == NULL) {
-            on_lookup(EVUTIL_EAI_MEMORY, NULL, dial);
+            use_lookup(dial, EVUTIL_EAI_MEMORY, NULL);
             return;
         }
+        /* Some resolvers do not repeat a question's letter case, and the C library lets them. */
+        evdns_base_set_option(loop->dns, "randomize-case", "0");
         evdns_base_resolv_conf_parse(loop->dns, DNS_OPTIONS_ALL, "/etc/resolv.conf");
     }
     evdns_base_clear_host_addresses(loop->dns);

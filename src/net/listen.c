@@ -55,7 +55,7 @@ static int bind_inet(const struct addrinfo *found, bool reuse_port)
 {
     /* `localhost` names both families, and clients that are given it mostly mean IPv4. */
     const struct addrinfo *chosen = found;
-    for (; found != NULL && chosen->ai_family != AF_INET; found = found->ai_next) {
+    while (chosen->ai_family != AF_INET && (found = found->ai_next) != NULL) {
         chosen = found->ai_family == AF_INET ? found : chosen;
     }
     const int fd = socket(chosen->ai_family, STREAM, 0);

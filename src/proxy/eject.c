@@ -156,7 +156,7 @@ static bool may_rejoin(gyre__ejector *ejector, const gyre__standing *standing)
     if (server->probed_at < from || now - server->probed_at > 4 * IDLE_POLL_US) {
         gyre__server_probe(server);
     }
-    return !server->probing;
+    return !server->probing && server->ready;
 }
 
 static void pause_lane(gyre__lane *lane, void *context)

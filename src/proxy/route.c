@@ -31,6 +31,7 @@ static gyre__route without_lease(gyre__client *client, gyre__server *server)
     if (server->up) {
         route = wait_or_refuse(client, "timed out");
         if (route.wait) {
+            gyre__server_probe(server); /* If it is dead, there is no need to wait. */
             return route;
         }
         gyre__server_failed(server, "timed out", true);

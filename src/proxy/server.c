@@ -23,9 +23,9 @@ gyre__server *gyre__server_find(gyre__lane *lane, const char *address)
 
 static void on_probe(gyre__call *call, const gyre__reply *reply)
 {
-    (void)reply; /* The link has already reported it. */
     gyre__server *const server = GYRE__OWNER(call, gyre__server, probe);
     server->probing = false;
+    server->ready = reply->error == NULL && !gyre__resp_is_error(reply->bytes);
 }
 
 static void ask(gyre__server *server, gyre__link *link)

@@ -36,6 +36,7 @@ struct gyre__server {
     struct gyre__request *part; /* Of the request that is being split. */
     gyre__call probe;
     bool probing;
+    bool ready; /* The last probe got no error, such as Redis's while it loads its data. */
     uint64_t probed_at;
     gyre__server_counters counters;
     UT_hash_handle hh;

@@ -30,13 +30,14 @@ static void merge_last_piece(gyre__request *request, gyre__buffer *out)
 /* With nothing sent before it, a retrieval that has failed everywhere can still say why. */
 static void merge_only_piece(gyre__request *request, gyre__buffer *out)
 {
+    gyre_bytes error = {"", 0};
     for (const gyre__request *part = request->parts; part != NULL; part = part->next) {
-        if (!gyre__mc_is_error(gyre__buffer_bytes(&part->reply))) {
+        error = gyre__buffer_bytes(&part->reply);
+        if (!gyre__mc_is_error(error)) {
             merge_last_piece(request, out);
             return;
         }
     }
-    const gyre_bytes error = gyre__buffer_bytes(&request->parts->reply);
     gyre__buffer_add(out, error.data, error.len);
 }
 

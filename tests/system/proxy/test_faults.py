@@ -3,6 +3,7 @@
 import socket
 import struct
 import threading
+import time
 
 import pytest
 
@@ -28,6 +29,15 @@ def test_a_killed_server_costs_only_its_own_keys(tmp_path, protocol):
         proxy.servers[0].start()
         wait_until(lambda: all(node_states(proxy)), "probes to find the server")
         assert client.set(lost[0], "back")
+
+
+def test_a_server_that_died_while_idle_is_not_waited_for(tmp_path):
+    with pool_of(tmp_path, "memcached", 2, handoff_lease=200, timeout=600000) as proxy:
+        proxy.wait_for_phase()
+        proxy.servers[0].kill()
+        time.sleep(0.5)  # Its lease runs out.
+        with proxy.client() as client:
+            assert "refused" in "".join(client.get_all(range(50)).values())
 
 
 @both
@@ -109,6 +119,21 @@ def test_a_name_that_does_not_resolve_costs_only_its_own_keys(tmp_path):
         with MemcachedClient(proxy) as client:
             replies = [client.get(f"key{i}") for i in range(50)]
         assert None in replies and any(isinstance(reply, Error) for reply in replies)
+
+
+def test_a_host_name_is_looked_up_again_on_reconnect(tmp_path):
+    hosts = tmp_path / "hosts"
+    hosts.write_text("127.0.0.1 cache.invalid\n")
+    with_hosts = ["unshare", "--map-root-user", "--mount", "sh", "-c",
+                  'mount --bind "$0" /etc/hosts && exec "$@"', hosts]
+    with Memcached() as old, Memcached(host="127.0.0.2", port=old.port) as new:
+        with Proxy(tmp_path, [f"cache.invalid:{old.port}"], wrapper=with_hosts) as proxy:
+            with MemcachedClient(proxy) as client, MemcachedClient(new) as direct:
+                assert client.set("a", "old") and direct.set("a", "new")
+                with hosts.open("r+") as file:
+                    file.write("127.0.0.2")
+                old.kill()
+                wait_until(lambda: client.get("a") == b"new")
 
 
 @both

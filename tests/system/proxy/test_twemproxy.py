@@ -109,7 +109,7 @@ def test_daemon_flags(tmp_path):
         write_nutcracker_file(path, [server], port)
         flags = ["-d", "-c", path, "-o", log, "-p", pid_file, "-s", free_port(), "-a", HOST,
                  "-i", 1000, "-m", 512, "-v", 5]
-        gyre("proxy", *flags)
+        assert gyre("proxy", *flags).stderr == ""
         pid = int(pid_file.read_text())
         try:
             with MemcachedClient((HOST, port)) as client:
@@ -130,6 +130,7 @@ GOOD = "pool:\n  listen: 127.0.0.1:22121\n  servers:\n   - 127.0.0.1:11211:1\n"
 @pytest.mark.parametrize("text", [
     GOOD, GOOD.replace("\n", "  \r\n"), "\ufeff" + GOOD, GOOD.rstrip(), "---\n# a note\n" + GOOD,
     GOOD + "  redis: True\n  hash_tag: '::'\n  timeout: '400'\n", GOOD.replace("   - ", "  - "),
+    GOOD.replace("pool", "nodes") + "  redis: true\n  redis_auth:\n",
     GOOD + "  hash: FNV1A_32\n  handoff: Cold\n  workers: 2\n",
 ])
 def test_files_as_people_save_them_load(tmp_path, text):
