@@ -10,7 +10,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* Tokens stay below 2^53, which clients that keep them in a double need. */
+/* Tokens stay below 2^53, which clients that keep them in a double need. A token may come back
+ * through another proxy, so every release must derive the same offset from an address. */
 enum { CAS_OFFSET_BITS = 52 };
 enum { PROBE_WHEN_DOWN_US = 200000, PROBE_WHEN_UP_US = 1000000 };
 

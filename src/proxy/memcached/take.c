@@ -61,7 +61,7 @@ static gyre__taking forward(gyre__client *client, const gyre__mc_request *parsed
 static void merge_flush(gyre__request *request, gyre__buffer *out)
 {
     const gyre__request *chosen = request->parts;
-    for (const gyre__request *part = chosen; part != NULL; part = part->next) {
+    for (const gyre__request *part = chosen->next; part != NULL; part = part->next) {
         chosen = gyre__mc_is_error(gyre__buffer_bytes(&part->reply)) ? part : chosen;
     }
     gyre__buffer_add(out, gyre__buffer_data(&chosen->reply), gyre__buffer_len(&chosen->reply));

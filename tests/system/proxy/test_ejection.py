@@ -39,10 +39,11 @@ def copies(proxy, keys):
 
 @pytest.mark.parametrize("distribution", ["ketama", "modula"])
 def test_keys_go_where_twemproxy_puts_them(tmp_path, distribution):
-    cluster = {"algorithm": "twemproxy", "distribution": distribution}
+    placement = {"hash": "md5", "distribution": distribution}
+    cluster = {"algorithm": "twemproxy", **placement}
     settings = {**EJECTING, "server_failure_limit": 2, "server_retry_timeout": 600000}
     with pool_of(tmp_path, "memcached", 4, cluster, **settings) as proxy:
-        with Nutcracker(tmp_path, proxy.servers, distribution=distribution, **settings) as peer:
+        with Nutcracker(tmp_path, proxy.servers, **placement, **settings) as peer:
             lost = keys_by_server(proxy)[1]
             proxy.servers[1].kill()
             with proxy.client() as ours, proxy.client(peer) as theirs:
