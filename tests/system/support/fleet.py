@@ -1,0 +1,65 @@
+"""Proxies that follow one key, with the servers behind them and checked traffic through them."""
+
+import subprocess
+
+from support.dht import Key, Node, wait_for_contacts
+from support.program import GYRE, run
+from support.published import Follower, map_text, publish
+from support.servers import HOST, SERVERS, wait_until
+from support.traffic import Traffic, assert_no_strays
+
+# A network of its own, in which any user may make interfaces and filter packets.
+PRIVATE_NETWORK = ["unshare", "--map-root-user", "--net",
+                   "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+
+
+def run_in_private_network(*command, **options):
+    """Whatever the command leaves running ends with it."""
+    alone = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    return run(*PRIVATE_NETWORK, *alone, *command, stderr=subprocess.STDOUT, **options)
+
+
+class Fleet:
+    """Version 1 has the first three servers. Everything ends with `stack`."""
+
+    def __init__(self, stack, folder, protocol, servers=4, host=HOST, program=GYRE, **settings):
+        self.stack, self.folder, self.protocol = stack, folder, protocol
+        self.settings = {"protocol": protocol, "dht_host": host, "program": program, **settings}
+        self.key, self.version = Key(), 0
+        options = ["--protected-mode", "no"] if protocol == "redis" else []
+        self.servers = [stack.enter_context(SERVERS[protocol](*options, host=host))
+                        for _ in range(servers)]
+        self.bootstrap = stack.enter_context(Node(host=host, program=program))
+        self.proxies = []
+        self.publish(self.servers[:3], self.bootstrap)
+
+    def add_proxy(self, kind=Follower, **settings):
+        proxy = kind(self.folder, self.key, [self.bootstrap], **{**self.settings, **settings})
+        self.proxies.append(self.stack.enter_context(proxy))
+        return proxy
+
+    def lose_bootstrap(self):
+        wait_for_contacts([proxy.node for proxy in self.proxies], len(self.proxies))
+        self.bootstrap.kill()
+
+    def start_traffic(self, keys, **options):
+        self.traffic = Traffic(self.protocol, [p.endpoint for p in self.proxies], keys, **options)
+        self.traffic.fill()
+        return self.traffic
+
+    def publish(self, servers, via):
+        self.version += 1
+        self.members = list(servers)
+        publish(self.folder, self.key, map_text(self.version, servers), via=via.address)
+
+    def settle(self, proxies=None, seconds=180):
+        for proxy in proxies or self.proxies:
+            def arrived():
+                status = proxy.status()
+                return (status["phase"], status["version"]) == ("stable", self.version)
+            wait_until(arrived, f"version {self.version} on {proxy.address}", seconds)
+
+    def verify(self):
+        for proxy in self.proxies:
+            self.traffic.verify(proxy.endpoint)
+        assert_no_strays(self.servers, self.folder / "published.yml")
