@@ -146,7 +146,8 @@ def simulation(largest: int, chart_path: Path | None) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["peers", "simulation"])
-    parser.add_argument("--largest", type=int, default=100_000, help="nodes to simulate")
+    parser.add_argument("--largest", type=int, default=10_000,
+                        help="nodes to simulate; 100000 takes five minutes more")
     parser.add_argument("--chart", type=Path, help="write hops against nodes as SVG")
     options = parser.parse_args()
     if options.only != "simulation":
