@@ -12,7 +12,7 @@ enum {
     FRAMING = 80,      /* The token, the envelope's end, and keys not yet written. */
     SIGNED_PARTS = 100,
     MAX_VALUES = 100,
-    SAMPLE_INTERVAL_S = 300,
+    SAMPLE_INTERVAL_S = 0, /* Each reply is a fresh sample. */
 };
 
 typedef struct request {
