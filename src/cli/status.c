@@ -74,7 +74,7 @@ static void put_progress(gyre__text *out, const json_t *pool, bool bar)
     }
     gyre__text_put(out, " keys moved");
     const json_t *const left = json_object_get(handoff, "seconds_left");
-    if (json_is_number(left)) {
+    if (json_is_number(left) && !is_stable(pool)) {
         gyre__text_printf(out, ", %.0f s left", json_number_value(left));
     }
     gyre__text_put(out, flag_of(handoff, "queued") ? "; another change is waiting" : "");

@@ -140,7 +140,9 @@ static int add_member(gyre_spec *spec, gyre__yaml *proxy, const gyre__yaml *memb
     if (rc == GYRE_OK && kind == NUMBER) {
         rc = gyre__yaml_number(member, 0, INT32_MAX, &(uint64_t){0}, err);
     } else if (rc == GYRE_OK && kind == SWITCH) {
-        rc = gyre__yaml_bool(member, &(bool){false}, err);
+        bool on = false;
+        rc = gyre__yaml_bool(member, &on, err);
+        text = on ? "true" : "false";
     }
     return rc == GYRE_OK ? add_setting(proxy, member->key, text, member->line, err) : rc;
 }
