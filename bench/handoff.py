@@ -155,7 +155,7 @@ def record(protocol: str, proxies: int = 1000) -> None:
             for line in members.stdout:
                 marks.append((time.monotonic(), old.cpu_seconds()))
         idle, busy = (100 * (b[1] - a[1]) / (b[0] - a[0]) for a, b in zip(marks, marks[1:]))
-        print(f"{protocol}: {proxies:,} proxies cost a server {idle:.1f}% of a core when stable and "
+        print(f"{protocol}: {proxies:,} proxies cost a server {idle:.1f}% of a core when stable, "
               f"{busy:.1f}% during a handoff of {marks[2][0] - marks[1][0]:.0f} s; "
               "HOLD lasted {} ms at the median, {} ms at most".format(*line.split()))
 
