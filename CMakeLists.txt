@@ -27,6 +27,7 @@ add_compile_options(-ffp-contract=off -fno-semantic-interposition -fstack-protec
 set(strict_warnings -Wpedantic -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
                     -Wcast-qual -Wwrite-strings -Wformat=2 -Wundef -Wvla)
 if(GYRE_SANITIZE)
+  set_source_files_properties(src/hash/md5.c PROPERTIES COMPILE_DEFINITIONS GYRE_SANITIZED)
   add_compile_options(-fsanitize=${GYRE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${GYRE_SANITIZE})
 endif()

@@ -68,7 +68,7 @@ static inline size_t word_of(size_t step)
 #endif
 
 /* Unrolled, the steps take a minute to compile with a sanitizer's checks in each. */
-#ifdef __SANITIZE_ADDRESS__
+#ifdef GYRE_SANITIZED
 #define UNROLL_STEPS
 #else
 #define UNROLL_STEPS _Pragma("GCC unroll 64")
