@@ -21,8 +21,8 @@ static const char OK[] = "+OK\r\n";
 static const char SYNTAX[] = "-ERR syntax error\r\n";
 static const char WRONG_PASSWORD[] =
     "-WRONGPASS invalid username-password pair or user is disabled.\r\n";
-static const char BAD_NAME[] =
-    "-ERR Client names cannot contain spaces, newlines or special characters.\r\n";
+static const char BAD_NAME[] = "-ERR Client names cannot contain spaces, newlines or special "
+                               "characters, or pass 256 bytes.\r\n";
 
 static void reply_with(gyre__client *client, const char *reply)
 {
@@ -66,9 +66,11 @@ static bool set_name(gyre__client *client, gyre_bytes name)
             return false;
         }
     }
+    if (name.len > LONGEST_NAME) {
+        return false;
+    }
     free(client->redis.name);
-    client->redis.name =
-        name.len > 0 ? strndup(name.data, name.len < LONGEST_NAME ? name.len : LONGEST_NAME) : NULL;
+    client->redis.name = name.len > 0 ? strndup(name.data, name.len) : NULL;
     return true;
 }
 
