@@ -58,10 +58,11 @@ void gyre__member_free(gyre__member *member)
 
 void gyre__member_configure(gyre__member *member, const gyre__handoff_options *options)
 {
+    const bool may_drop = options->drop || member->routes.dialect->is_cache;
+    member->unpublished |= member->routes.may_drop != may_drop;
     member->options = *options;
     member->routes.max_key_size = options->max_key_size;
-    member->routes.may_drop = options->drop || member->routes.dialect->is_cache;
-    member->unpublished = true;
+    member->routes.may_drop = may_drop;
 }
 
 void gyre__member_log(gyre__member *member, bool warning, const char *format, ...)

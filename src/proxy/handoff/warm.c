@@ -38,11 +38,25 @@ static void run_soon(warm *driver)
     event_active(driver->wake, EV_TIMEOUT, 0);
 }
 
+static void configure(warm *driver)
+{
+    const gyre__settings *const settings = &driver->pool->settings;
+    const gyre__handoff_options options = {
+        .lease_ms = settings->handoff_lease,
+        .rate = settings->handoff_rate,
+        .max_key_size = settings->handoff_max_key_size,
+        .drop = settings->handoff_drop,
+        .give_up = settings->handoff_give_up[0] != '\0' ? settings->handoff_give_up : NULL,
+    };
+    gyre__member_configure(driver->member, &options);
+}
+
 static void on_wake(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
     warm *const driver = context;
     struct timespec wall;
+    configure(driver); /* A reload may change the settings without offering a map. */
     clock_gettime(CLOCK_REALTIME, &wall);
     const uint64_t unix_now = (uint64_t)wall.tv_sec * 1000000 + (uint64_t)wall.tv_nsec / 1000;
     const uint64_t now = gyre__clock();
@@ -191,19 +205,6 @@ static void write_log(void *context, bool warning, const char *message)
     gyre__log(warning ? GYRE__WARNING : GYRE__NOTICE, ((warm *)context)->pool->name, "%s", message);
 }
 
-static void configure(warm *driver)
-{
-    const gyre__settings *const settings = &driver->pool->settings;
-    const gyre__handoff_options options = {
-        .lease_ms = settings->handoff_lease,
-        .rate = settings->handoff_rate,
-        .max_key_size = settings->handoff_max_key_size,
-        .drop = settings->handoff_drop,
-        .give_up = settings->handoff_give_up[0] != '\0' ? settings->handoff_give_up : NULL,
-    };
-    gyre__member_configure(driver->member, &options);
-}
-
 static void release(warm *driver)
 {
     gyre__pool_each(driver->pool, visit_close, NULL);
@@ -245,7 +246,6 @@ static void offer(void *state, gyre__held_map *held, gyre__origin origin)
 {
     warm *const driver = state;
     gyre__text text = {0};
-    configure(driver);
     gyre__spec_format(&text, gyre_map_spec(held->map));
     if (text.failed || !gyre__member_offer(driver->member, held->map, gyre__held_map_hold(held),
                                            gyre__text_bytes(&text), origin == GYRE__AT_START)) {
