@@ -235,13 +235,23 @@ class Traffic:
         self.model = RedisModel() if protocol == "redis" else MemcachedModel()
         self.keys = [b"key:%d" % i for i in range(keys)]
         self.clients, self.pause, self.grace = clients, pause, grace
-        self.tolerant = self.lossy = False
+        self._tolerant, self._mishaps, self.lossy = False, 0, False
         self.states, self.resting = {}, {}
         self.counts = {key: [] for key in COUNTERS}
         self.doubtful_counts = []
         self.batches, self.errors, self.wrong = 0, [], []
         self.swaps = 0
         self._stop = threading.Event()
+
+    @property
+    def tolerant(self):
+        return self._tolerant
+
+    @tolerant.setter
+    def tolerant(self, value):
+        # Clients then connect anew, or they would find a connection dead only after it is unset.
+        self._mishaps += self._tolerant and not value
+        self._tolerant = value
 
     def wire(self, endpoint=None):
         return Wire(self.protocol, endpoint or self.endpoints[0])
@@ -321,9 +331,12 @@ class Traffic:
 
     def _ask(self, wires, rng, requests):
         endpoint, tolerant = rng.choice(self.endpoints), self.tolerant
+        if endpoint in wires and wires[endpoint].mishaps != self._mishaps:
+            wires.pop(endpoint).close()
         try:
             if endpoint not in wires:
                 wires[endpoint] = self.wire(endpoint)
+                wires[endpoint].mishaps = self._mishaps
         except OSError as error:
             self._failed(tolerant, repr(error))
             return []
