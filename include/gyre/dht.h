@@ -74,8 +74,8 @@ typedef enum gyre_dht_option {
 /* Fails with GYRE_EINVAL for an unknown option or a value above 1,000,000. */
 GYRE_API int gyre_dht_set(gyre_dht *dht, gyre_dht_option option, uint64_t value, gyre_error *err);
 
-/* A node to join through. It is tried again for as long as few others are known. The newest 32
- * are kept. */
+/* A node to join through. It is tried until one answers, and while few others are known. The newest
+ * 32 are kept. */
 GYRE_API int gyre_dht_add_bootstrap(gyre_dht *dht, const gyre_addr *addr, gyre_error *err);
 
 /* The id for family 4 or 6. It changes once other nodes agree on a public address (BEP 42). */

@@ -30,6 +30,7 @@ typedef struct gyre__realm {
     uint64_t join_ms;   /* When to look our own id up again. */
     uint32_t greetings, joins;
     uint32_t filled_depth; /* Of the table, when its buckets were last filled. */
+    bool welcomed;         /* A bootstrap node has answered. */
     bool exploring;        /* A search of upkeep's is under way. */
 } gyre__realm;
 

@@ -24,7 +24,10 @@ static void seed(gyre__lookup *lookup, const gyre__realm *realm)
     for (size_t i = 0; i < count; i++) {
         gyre__lookup_add(lookup, &closest[i]->id, &closest[i]->addr, 1);
     }
-    for (uint32_t i = 0; i < dht->bootstrap_count && good == 0; i++) {
+    /* Our contacts may be an island of nodes that joined through us. Looking our own id up through
+     * the bootstrap nodes as well introduces us to our neighbours on the mainland. */
+    const bool joining = gyre__id_equal(&lookup->target, &realm->table.self);
+    for (uint32_t i = 0; i < dht->bootstrap_count && (good == 0 || joining); i++) {
         if (dht->bootstrap[i].family == realm->family) {
             gyre__lookup_add(lookup, NULL, &dht->bootstrap[i], 1);
         }

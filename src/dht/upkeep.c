@@ -53,9 +53,10 @@ static void greet_bootstrap(gyre__realm *realm, uint32_t good)
             ping(dht, NULL, &dht->bootstrap[i]);
         }
     }
-    realm->greet_ms = dht->now_ms + (good < GYRE__K && dht->bootstrap_count > 0
-                                         ? backoff_ms(realm->greetings++, 1, MAX_GREETING_MS)
-                                         : GYRE__REFRESH_MS);
+    realm->greet_ms =
+        dht->now_ms + ((good < GYRE__K || !realm->welcomed) && dht->bootstrap_count > 0
+                           ? backoff_ms(realm->greetings++, 1, MAX_GREETING_MS)
+                           : GYRE__REFRESH_MS);
 }
 
 static void explored(void *context, const gyre_dht_result *result)
@@ -206,6 +207,11 @@ void gyre__upkeep_replied(gyre__realm *realm, const gyre__call *call, const gyre
     }
     if (!call->nameless && !gyre__id_equal(&id, &call->id)) {
         gyre__table_missed(&realm->table, &call->id, &call->to, realm->dht->now_ms);
+    }
+    if (call->nameless && call->search == 0 && !realm->welcomed) {
+        realm->welcomed = true;
+        realm->joins = realm->filled_depth = 0;
+        realm->join_ms = 0;
     }
     if (realm->joins == 0) {
         realm->upkeep_ms = 0;

@@ -150,6 +150,25 @@ TEST(a_long_partition_heals_without_the_bootstrap_node)
     gyre__network_free(&network);
 }
 
+TEST(an_island_that_grew_round_one_node_joins_when_its_bootstrap_node_answers)
+{
+    gyre__network network = swarm(60);
+    put(&network, 1, "1:a", 1);
+    for (uint32_t host = 60; host < 90; host++) {
+        gyre__network_add(&network, host == 60 ? 0 : 60);
+        network.hosts[host].side = 1;
+    }
+    gyre__network_run(&network, 20 * SECOND);
+    for (uint32_t host = 60; host < 90; host++) {
+        network.hosts[host].side = 0;
+    }
+    gyre__network_run(&network, 2 * MINUTE);
+    for (uint32_t host = 60; host < 90; host++) {
+        assert_int_equal(get(&network, host, 0).seq, 1);
+    }
+    gyre__network_free(&network);
+}
+
 TEST(tables_shed_the_dead_and_an_idle_node_is_quiet)
 {
     gyre__network network = swarm(100);
@@ -222,6 +241,7 @@ int main(void)
         cmocka_unit_test(an_item_numbered_0_is_found),
         cmocka_unit_test(records_expire_unless_they_are_repeated),
         cmocka_unit_test(a_long_partition_heals_without_the_bootstrap_node),
+        cmocka_unit_test(an_island_that_grew_round_one_node_joins_when_its_bootstrap_node_answers),
         cmocka_unit_test(tables_shed_the_dead_and_an_idle_node_is_quiet),
         cmocka_unit_test(a_node_rejoins_from_its_saved_contacts),
         cmocka_unit_test(searches_past_the_limit_are_refused_and_the_rest_all_end),
