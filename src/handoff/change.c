@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "place/spec.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 enum { PULSE_SERVERS = 3, PULSE_TTL = 60 };
@@ -157,8 +158,23 @@ static void propose(gyre__member *member, gyre__peer *anchor, const gyre__move_p
     gyre__peer_write(anchor, gyre__charts_store(member, plan), record);
 }
 
-/* Whether each server of the draft either answers or can be done without. One that is dead and
- * that the new map drops is given up unasked: any proxy that can reach it will object. */
+/* A server that the new map drops is given up unasked, and any proxy that can reach it will object.
+ * But if it may hold the only copy of its keys, it must be known to have stopped, or marked down:
+ * silence could be a partition. */
+static bool can_do_without(const gyre__member *member, const gyre__move_plan *draft,
+                           uint32_t server)
+{
+    const char *const address = draft->addresses[server];
+    const char *const trouble = gyre__member_peer(member, address)->trouble;
+    bool dead = member->routes.may_drop || strcmp(trouble, strerror(ECONNREFUSED)) == 0 ||
+                strcmp(trouble, strerror(ENOENT)) == 0;
+    for (uint32_t node = 0; !dead && node < gyre_map_node_count(draft->to->map); node++) {
+        dead = strcmp(gyre_map_node_address(draft->to->map, node), address) == 0;
+    }
+    return (dead && !draft->stays[server]) || operator_gave_up(member, draft, server);
+}
+
+/* Whether each server of the draft either answers or can be done without. */
 static bool check_servers(gyre__member *member, const gyre__move_plan *draft, gyre__gone *gone)
 {
     bool ready = true;
@@ -167,12 +183,12 @@ static bool check_servers(gyre__member *member, const gyre__move_plan *draft, gy
         const bool is_new = i >= draft->from_count;
         if (peer->failing_since == 0) {
             ready &= peer->heard_at != 0;
-        } else if (is_new || (draft->stays[i] && !operator_gave_up(member, draft, i))) {
-            gyre__member_stuck(member, "cannot reach %s (%s); the old map keeps serving. %s",
-                               peer->address, peer->trouble,
-                               is_new ? "Start it, or take it out of the file"
-                                      : "Start it, take it out of the file, or name it in "
-                                        "handoff_give_up");
+        } else if (is_new || !can_do_without(member, draft, i)) {
+            gyre__member_stuck(
+                member, "cannot reach %s (%s); the old map keeps serving. %s", peer->address,
+                peer->trouble,
+                is_new ? "Start it, or take it out of the file"
+                       : "Start it, or stop it for good and name it in handoff_give_up");
             ready = false;
         } else if (!gyre__is_unreachable(peer)) {
             ready = false;

@@ -122,7 +122,7 @@ def test_a_proxy_cut_off_from_a_server_cannot_give_it_up_or_serve_stale_keys(tmp
             with pool.traffic.running():
                 relay.barred = pool.proxy.pid
                 pool.proxy.wait_for_log("relay is down")
-                pool.proxy.reload([a, b], {"version": 2})
+                pool.proxy.reload([a, b, {"address": relay.address, "down": True}], {"version": 2})
                 pool.wait_for_version(2)
                 relay.barred = None
             assert "gave up" in pool.proxy.log()

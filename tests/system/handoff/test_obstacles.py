@@ -1,6 +1,7 @@
 """Dead servers, and keys that cannot move."""
 
 import json
+import time
 
 import pytest
 import redis
@@ -104,6 +105,17 @@ def test_a_promoted_replica_takes_a_dead_servers_place_with_its_keys(tmp_path):
         pool.wait_for_version(2)
         assert f"gave up {master.address}" in pool.proxy.log()
         pool.traffic.verify()
+
+
+def test_a_redis_server_that_is_only_silent_is_waited_for(tmp_path):
+    with warm_pool(tmp_path, "redis", keys=500) as pool:
+        pool.servers[2].freeze()
+        time.sleep(2.5)  # Until the proxy counts it as not answering.
+        pool.proxy.reload(pool.servers[:2], {"version": 2})
+        wait_for_message(pool.proxy, f"cannot reach {pool.servers[2].address}")
+        pool.servers[2].thaw()
+        pool.wait_for_version(2)
+        pool.verify()
 
 
 def test_redis_keys_are_never_dropped_unless_the_operator_says_so(tmp_path):

@@ -119,6 +119,7 @@ static bool publish(void *context, const gyre__routes *routes)
         }
     }
     for (uint32_t i = 0; i < routes->plan->count; i++) {
+        p->world->gave_up |= p->stances[i].gone && p->stances[i].phase == GYRE__DRAIN;
         if (before[i].phase != p->stances[i].phase) {
             p->world->on_phase(p->world, p, server_named(routes->plan->addresses[i]),
                                p->stances[i].phase);

@@ -45,6 +45,7 @@ struct world {
     gyre_map *maps[MAPS];
     const char *map_texts[MAPS];
     key_history keys[KEYS];
+    bool gave_up;    /* A server was left out of a handoff that went ahead. */
     size_t failures; /* Requests that got an error. */
     /* Told whenever a proxy starts to treat a server by another phase. */
     void (*on_phase)(world *w, proxy *p, uint32_t server, gyre__phase phase);
