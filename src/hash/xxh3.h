@@ -9,6 +9,9 @@
 #endif
 #include <xxhash.h>
 
+/* Up to this length XXH3 needs few registers and no call, so a lookup needs no stack frame. */
+enum { GYRE__XXH3_SHORT = 32 };
+
 static inline uint64_t gyre__xxh3(const void *data, size_t len)
 {
     return XXH3_64bits(data, len);

@@ -67,17 +67,21 @@ static inline uint32_t search_line(const gyre_map *map, uint32_t top, gyre_bytes
     return line->node[place];
 }
 
-__attribute__((flatten)) static uint32_t locate_xxh3(const gyre_map *map, const void *key,
-                                                     size_t len)
-{
-    return search_line(map, (uint32_t)(gyre__xxh3(key, len) >> 32), (gyre_bytes){key, len});
-}
-
-static uint32_t locate_narrow(const gyre_map *map, const void *key, size_t len)
+__attribute__((noinline)) static uint32_t locate_narrow(const gyre_map *map, const void *key,
+                                                        size_t len)
 {
     const gyre_bytes bytes = {key, len};
     return len > 0 ? search_line(map, map->hash->narrow(key, len), bytes)
                    : search_points(map, bytes);
+}
+
+__attribute__((flatten)) static uint32_t locate_xxh3(const gyre_map *map, const void *key,
+                                                     size_t len)
+{
+    if (len > GYRE__XXH3_SHORT) {
+        return locate_narrow(map, key, len);
+    }
+    return search_line(map, (uint32_t)(gyre__xxh3(key, len) >> 32), (gyre_bytes){key, len});
 }
 
 static int build(gyre_map *map, gyre_error *err)

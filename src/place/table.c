@@ -7,10 +7,16 @@ static uint32_t probe(const gyre_map *map, uint64_t number)
     return map->table.owners[number >> (64 - map->table.bits)];
 }
 
+__attribute__((noinline)) static uint32_t locate_long(const gyre_map *map, const void *key,
+                                                      size_t len)
+{
+    return probe(map, gyre__xxh3(key, len));
+}
+
 __attribute__((flatten)) static uint32_t locate_xxh3(const gyre_map *map, const void *key,
                                                      size_t len)
 {
-    return probe(map, gyre__xxh3(key, len));
+    return len > GYRE__XXH3_SHORT ? locate_long(map, key, len) : probe(map, gyre__xxh3(key, len));
 }
 
 static uint32_t owner(const gyre_map *map, gyre_bytes key)
