@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 /* memcached counts whole seconds, so a claim of one may expire at once. */
-enum { SHORTEST_CLAIM_SECONDS = 2, SWEEP_TICK = 10000, LONGEST_SILENCE = 2000000 };
+enum { SHORTEST_CLAIM_SECONDS = 2, SWEEP_TICK = 20000, LONGEST_SILENCE = 2000000 };
 
 gyre__member *gyre__member_new(const gyre__host *host, const gyre__dialect *dialect,
                                const char *pool, uint64_t seed)

@@ -14,7 +14,8 @@
 
 /* Work is paid for in nanoseconds of the member's time. Moving a key costs what the rate says;
  * lighter work costs a part of that, but no more than at USUAL_RATE. */
-enum { USUAL_RATE = 5000, CHECKS_FOR_A_MOVE = 10, LISTED_FOR_A_MOVE = 50, MOST_CREDIT = 20000000 };
+enum { USUAL_RATE = 5000, CHECKS_FOR_A_MOVE = 10, LISTED_FOR_A_MOVE = 50, MOST_CREDIT = 40000000 };
+enum { INSTALMENT_US = 15000 };
 /* A stream cannot pause, so the keys past STREAM_SPOOL are left for the next listing. */
 enum { STREAM_SPOOL = 64 << 20, PAGED_SPOOL = 64 << 10 };
 /* Keys in flight: fewer if they turn out to be large. */
@@ -410,7 +411,11 @@ void gyre__sweeps_end(gyre__member *member)
 
 void gyre__sweep_earn(gyre__member *member)
 {
-    /* Little is saved up, so that work never comes in a burst. */
+    /* Paid in instalments: a steady trickle would move keys one by one, at ten system calls each.
+     * Little is saved up, so that the batches stay small. */
+    if (member->now - member->credited_at < INSTALMENT_US) {
+        return;
+    }
     const int64_t credit = member->credit + (int64_t)(member->now - member->credited_at) * 1000;
     member->credit = credit < MOST_CREDIT ? credit : MOST_CREDIT;
     member->credited_at = member->now;
