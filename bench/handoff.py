@@ -77,8 +77,9 @@ def sweep(protocol: str, keys: int) -> None:
               f"{proxy.cpu_seconds() - cpu:.1f} s of CPU and {proxy.memory('VmHWM') >> 20} MB")
 
 
-def throughput(protocol: str, keys: int = 200_000) -> None:
-    """50 clients, 45 of which read, before and during a handoff at the default rate."""
+def loaded_handoff(protocol: str, keys: int = 200_000) -> tuple[float, float, float]:
+    """50 clients, 45 of which read, through a handoff at the default rate. Gives their usual rate,
+    and the part of it that they keep over the whole handoff and while keys move."""
     with pool(protocol, keys) as (servers, [proxy]), contextlib.ExitStack() as stack:
         for command, clients in ("get", 45), ("set", 5):
             load = stack.enter_context(subprocess.Popen(
@@ -100,9 +101,17 @@ def throughput(protocol: str, keys: int = 200_000) -> None:
         return (marks[last][1] - marks[first][1]) / (marks[last][0] - marks[first][0])
 
     usual = (rate("before", "prepare") + rate("stable", "end")) / 2
-    print(f"{protocol}: {usual:,.0f} requests a second outside a handoff; during it "
-          f"{rate('prepare', 'stable') / usual:.0%}, and {rate('move', 'drain') / usual:.0%} "
-          "while keys move")
+    return usual, rate("prepare", "stable") / usual, rate("move", "drain") / usual
+
+
+def throughput(protocol: str, runs: int = 5) -> None:
+    usual, whole, moving = zip(*(loaded_handoff(protocol) for _ in range(runs)))
+
+    def spread(parts: tuple[float, ...]) -> str:
+        return f"{statistics.median(parts):.0%} ({min(parts):.0%} to {max(parts):.0%})"
+
+    print(f"{protocol}: {statistics.median(usual):,.0f} requests a second outside a handoff; "
+          f"during it {spread(whole)}, and {spread(moving)} while keys move")
 
 
 def pause(protocol: str, handoffs: int = 8) -> None:
