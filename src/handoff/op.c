@@ -4,6 +4,10 @@
 
 #include <stdio.h>
 
+/* Asking the new owner first saves a round trip or wastes one. Weighting the waste keeps it to one
+ * read in five, even if no key is ever found. */
+enum { WRONG_GUESS = -4, STRONGEST_HUNCH = 64 };
+
 static bool is_sweep(const gyre__op *op)
 {
     return op->request.len == 0;
@@ -33,6 +37,32 @@ static bool keys_stay_together(const gyre__op *op, const gyre__routes *routes)
     return true;
 }
 
+static bool leased(const gyre__op *op, uint32_t server)
+{
+    return op->now < op->routes->stances[server].lease_until;
+}
+
+static void learn(gyre__op *op, int32_t change)
+{
+    if (op->phase == GYRE__MOVE && *op->hunch + change <= STRONGEST_HUNCH) {
+        *op->hunch += change;
+    }
+}
+
+static void start_read(gyre__op *op)
+{
+    op->stage = GYRE__READ;
+    if (op->phase == GYRE__MOVE && *op->hunch > 0 && leased(op, op->new_server)) {
+        op->read_new = op->hits_only = op->guessing = true;
+    }
+}
+
+static void stop_guessing(gyre__op *op)
+{
+    learn(op, WRONG_GUESS);
+    op->read_new = op->hits_only = op->guessing = false;
+}
+
 /* Also starts it again, which is safe until the client's command itself has taken effect. */
 static void start(gyre__op *op, const gyre__routes *routes)
 {
@@ -41,7 +71,7 @@ static void start(gyre__op *op, const gyre__routes *routes)
     op->new_server = gyre__new_owner(routes, op->keys[0]);
     op->phase = phase_of(op, routes);
     op->key = op->guard = 0;
-    op->hits_only = false;
+    op->hits_only = op->guessing = false;
     op->read_new = op->phase == GYRE__DRAIN;
     if (!keys_stay_together(op, routes)) {
         fail(op, "the new map puts these keys on different servers; give them one hash tag");
@@ -51,7 +81,7 @@ static void start(gyre__op *op, const gyre__routes *routes)
                op->old_server == op->new_server) {
         op->stage = GYRE__PLAIN;
     } else if (!op->writes && op->key_count == 1) {
-        op->stage = GYRE__READ;
+        start_read(op);
     } else if (is_sweep(op)) {
         /* It was listed a moment ago, so only its size can be news. */
         op->stage = routes->may_drop && !routes->dialect->is_cache ? GYRE__CHECK : GYRE__CLAIM;
@@ -79,11 +109,6 @@ static uint32_t server_for(const gyre__op *op)
     }
 }
 
-static bool leased(const gyre__op *op, uint32_t server)
-{
-    return op->now < op->routes->stances[server].lease_until;
-}
-
 /* The server to wait for, if any. A claim needs the old owner's lease too: DRAIN's timer relies on
  * none being made once that has run out. */
 static uint32_t missing_lease(const gyre__op *op)
@@ -102,7 +127,9 @@ static void give_up_key(gyre__op *op)
 
 static void unreachable(gyre__op *op, uint32_t server, const char *why)
 {
-    if (op->stage == GYRE__READ && !op->read_new) {
+    if (op->guessing) {
+        stop_guessing(op);
+    } else if (op->stage == GYRE__READ && !op->read_new) {
         /* A value on the new owner is current whatever the old one holds; a miss proves nothing. */
         op->read_new = op->hits_only = true;
     } else if (is_sweep(op) && server == op->new_server && op->routes->stances[server].gone) {
@@ -157,6 +184,10 @@ static gyre__stage settled(gyre__op *op)
 
 static gyre__stage after_read(gyre__op *op, bool hit)
 {
+    if (!hit && op->guessing) {
+        stop_guessing(op);
+        return GYRE__READ;
+    }
     if (!hit && op->hits_only) {
         fail(op, "the server that its key is moving from cannot be reached");
         return GYRE__FAILED;
@@ -165,6 +196,7 @@ static gyre__stage after_read(gyre__op *op, bool hit)
         op->read_new = true;
         return GYRE__READ;
     }
+    learn(op, op->read_new);
     return GYRE__ANSWERED;
 }
 

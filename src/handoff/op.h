@@ -11,6 +11,9 @@
  *   DRAIN          new, hiding claims          guarded on new
  *   DONE           new                         new
  *
+ * A value on the new owner is current too. So once most reads in MOVE end there, they ask it first,
+ * and take the usual way only if it has nothing.
+ *
  * To settle a key: CHECK that old has it, CLAIM it on new (or adopt the claim that is there), only
  * then FETCH it from old, INSTALL it if the claim still stands, and REMOVE it from old. Every write
  * destroys a claim, so a slow copier cannot bring back a value that was since changed or deleted.
@@ -41,6 +44,7 @@ typedef struct gyre__op {
     size_t key_count;
     bool writes;
     uint64_t random; /* Unlike any other op's. */
+    int32_t *hunch;  /* For reads, and shared by them: above 0, they ask the new owner first. */
 
     /* Results. */
     uint32_t server;   /* The one to send to, or that answered. */
@@ -57,7 +61,8 @@ typedef struct gyre__op {
     uint32_t old_server, new_server;
     size_t key;      /* The one being settled. */
     bool read_new;   /* A read has turned to the new owner... */
-    bool hits_only;  /* ...without knowing that the old one lacks the key. */
+    bool hits_only;  /* ...without knowing that the old one lacks the key... */
+    bool guessing;   /* ...and can still ask the old one. */
     bool adopts;     /* A claim was refused, so the next try also reads the one that is there. */
     uint64_t claim;  /* Its CAS value or token. */
     gyre__text held; /* A value on its way, or a reply that is yet to be believed. */

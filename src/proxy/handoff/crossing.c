@@ -22,6 +22,7 @@ typedef struct crossing {
     roster present, prepared;
     uint64_t mark; /* Requests from before it went straight to servers, moving key or not. */
     uint64_t random;
+    int32_t hunch;
     struct trip *waiting;
 } crossing;
 
@@ -122,7 +123,8 @@ static void start(gyre__detour *detour, gyre__request *request)
                .keys = errand.keys,
                .key_count = errand.key_count,
                .writes = errand.writes,
-               .random = gyre__random(&cross->random)},
+               .random = gyre__random(&cross->random),
+               .hunch = &cross->hunch},
     };
     travel(fresh);
 }

@@ -34,7 +34,7 @@ SAFEGUARDS = {
     "hiding claims": (
         "memcached_guard.c", 0, "    if (meta.claim) {\n        parse", "if (0) { parse"),
     "Redis's guard": (
-        "redis.c", 881, "add_side_key(op, op->keys[i]);", 'add_word(&op->out, "x");'),
+        "redis.c", 1045, "add_side_key(op, op->keys[i]);", 'add_word(&op->out, "x");'),
     "DRAIN": ("warden.c", 0, "when_swept(peer, record, GYRE__DRAIN)",
               "when_swept(peer, record, GYRE__DONE)"),
     "the scrub": ("sweep.c", 0, "spool(sweep, SCRUB_KEY, key);", ""),
@@ -45,7 +45,10 @@ SAFEGUARDS = {
                          "if (record->roll == 0 ||", "if (record->roll == 0 || member->id & 2 ||"),
     "trusting only hits without the old owner": (
         "op.c", 0, "op->read_new = op->hits_only = true;", "op->read_new = true;"),
-    "restoring as PINNED": ("peer.c", 1059, "record.phase = GYRE__PINNED;", ""),
+    "asking the old owner after a wrong guess": (
+        "op.c", 0, "op->read_new = op->hits_only = op->guessing = false;",
+        "op->hits_only = op->guessing = false;"),
+    "restoring as PINNED": ("peer.c", 3313, "record.phase = GYRE__PINNED;", ""),
 }
 
 

@@ -99,7 +99,10 @@ void proxy_request(proxy *p, key_history *key, verb v)
         .key_count = 1,
         .writes = v != GET && v != META_GET,
         .random = gyre__random(&w->random),
+        .hunch = &p->hunch,
     };
+    /* A schedule has too few reads to form a hunch, and any hunch must be safe. */
+    p->hunch = (int32_t)(t->op.random % 2);
     DL_APPEND(p->trips, t);
     travel(t);
 }

@@ -24,6 +24,7 @@ typedef struct proxy {
     gyre__stance stances[SERVERS];
     struct trip *trips;
     uint64_t wake_at, frozen_until;
+    int32_t hunch;
     uint64_t cut_until[SERVERS], abandoned_at[SERVERS];
 } proxy;
 
