@@ -17,7 +17,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from support.fleet import Fleet
-from support.program import GYRE, PLAIN_GYRE
+from support.program import GYRE, PLAIN_BUILD, PLAIN_GYRE
 from support.servers import wait_until
 from support.traffic import Wire, keys_on, resp
 
@@ -32,7 +32,7 @@ class Soak:
         self.rng = random.Random(options.seed)
         self.began = time.monotonic()
         self.fleet = Fleet(stack, folder, protocol, servers=5,
-                           program=GYRE if options.asan else PLAIN_GYRE, workers=2,
+                           program=options.program, workers=2,
                            handoff_lease=int(LEASE_S * 1000), handoff_rate=3000)
         self.proxies = [self.fleet.add_proxy() for _ in range(3)]
         self.fleet.settle()
@@ -132,13 +132,13 @@ class Soak:
         self.sizes.append((self.proxies[0].memory(), self.proxies[0].descriptors()))
         self.say(f"first proxy: {self.sizes[-1][0] >> 10} KB, {self.sizes[-1][1]} descriptors")
 
-    def check_growth(self, asan):
+    def check_growth(self, sanitized):
         half = len(self.sizes) // 2
         if half == 0:
             return self.say("one round is too few to judge growth")
         memory, descriptors = zip(*self.sizes)
-        # ASan holds freed memory back, and reports leaks itself when the proxy exits.
-        assert asan or statistics.median(memory[half:]) < 1.25 * max(memory[:half]), memory
+        # A sanitizer keeps memory of its own. ASan reports leaks when the proxy exits.
+        assert sanitized or statistics.median(memory[half:]) < 1.25 * max(memory[:half]), memory
         # The pool varies by three servers, each with a few connections.
         assert max(descriptors[half:]) <= max(descriptors[:half]) + 15, descriptors
 
@@ -148,10 +148,16 @@ def main():
         prog="./dev soak", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--minutes", type=float, default=10, help="shared by the protocols (10)")
     parser.add_argument("--protocol", choices=["memcached", "redis"], help="only this one")
-    parser.add_argument("--asan", action="store_true", help="use the ASan and UBSan build")
+    build = parser.add_mutually_exclusive_group()
+    build.add_argument("--asan", dest="program", action="store_const", const=GYRE,
+                       help="use the ASan and UBSan build")
+    build.add_argument("--tsan", dest="program", action="store_const",
+                       const=PLAIN_BUILD / "threads/gyre", help="use the TSan build")
+    parser.set_defaults(program=PLAIN_GYRE)
     parser.add_argument("--seed", type=int, default=int.from_bytes(os.urandom(3), "big"),
                         help="repeats the order of faults, though not their timing")
     options = parser.parse_args()
+    os.environ["TSAN_OPTIONS"] = "halt_on_error=1"
     protocols = [options.protocol] if options.protocol else ["memcached", "redis"]
     for protocol in protocols:
         print(f"{protocol}, seed {options.seed}", flush=True)
@@ -161,7 +167,7 @@ def main():
             soak.round()
             while time.monotonic() - soak.began < 60 * options.minutes / len(protocols):
                 soak.round()
-            soak.check_growth(options.asan)
+            soak.check_growth(options.program != PLAIN_GYRE)
         soak.say(f"passed: {soak.fleet.version - 1} resizes, {soak.faults} faults, {soak.batches} "
                  f"batches checked, {soak.errors} requests failed during faults")
 
