@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "cli/cli.h"
+#include "net/address.h"
+#include "proxy/driver.h"
 
 #include <errno.h>
 #include <string.h>
@@ -43,6 +45,33 @@ static int save(const char *path, gyre__text *text, mode_t mode, gyre_error *err
     }
     gyre__text_free(text);
     return rc;
+}
+
+static bool names_a_server(const gyre_map *map)
+{
+    for (uint32_t i = 0; i < gyre_spec_node_count(gyre_map_spec(map)); i++) {
+        const char *const text = gyre_map_node_address(map, i);
+        gyre__address address;
+        if (text != NULL && gyre__address_parse(&address, text, NULL) == GYRE_OK) {
+            return true;
+        }
+    }
+    return false;
+}
+
+int gyre__cli_check_servers(const gyre__cluster *cluster, const gyre_map *map, gyre_error *err)
+{
+    gyre_error why;
+    if (!names_a_server(map) || gyre__check_addresses(map, &why) == GYRE_OK) {
+        return GYRE_OK;
+    }
+    if (gyre__yaml_get(&cluster->root, "proxy") != NULL ||
+        gyre__yaml_get(&cluster->root, "follow") != NULL) {
+        *err = why;
+        return gyre__in_file(err, why.code, cluster->path);
+    }
+    gyre__cli_warn("%s: a proxy would refuse this map: %s", cluster->path, why.message);
+    return GYRE_OK;
 }
 
 int gyre__cli_save(const char *path, gyre__text *text, gyre_error *err)

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/files.h"
 #include "cli/keylist.h"
+#include "proxy/driver.h"
 #include "report/figures.h"
 
 #include <inttypes.h>
@@ -194,6 +195,9 @@ static int run(const request *r)
     gyre_error err;
     job j = {.plan.has_list = r->list != NULL};
     int rc = build_maps(&j, r, &err);
+    if (rc == GYRE_OK && r->write != NULL && gyre__check_addresses(j.before, NULL) == GYRE_OK) {
+        rc = gyre__cli_check_servers(&j.cluster, j.after, &err);
+    }
     rc = rc != GYRE_OK ? rc : gyre__plan_measure(&j.plan, j.before, j.after, &err);
     if (rc == GYRE_OK && r->list != NULL) {
         const gyre__key_reader reader = {r->hex, {j.before, j.after}, count_moved, &j.plan};

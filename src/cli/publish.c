@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/files.h"
 #include "cli/map_client.h"
 #include "dht/item.h"
 #include "mapsync/settings.h"
@@ -46,6 +47,7 @@ static int prepare(publisher *p, const uint8_t *secret)
     gyre_error err;
     int rc = gyre__cluster_read(&p->cluster, p->path, &err);
     rc = rc ? rc : gyre__cluster_map(&p->map, &p->cluster, &err);
+    rc = rc ? rc : gyre__cli_check_servers(&p->cluster, p->map, &err);
     rc = rc ? rc
             : gyre__in_file(&err, gyre__edition_make(&p->edition, p->map, secret, &err), p->path);
     if (rc == GYRE_OK && gyre__yaml_get(&p->cluster.root, "follow") != NULL) {
@@ -61,6 +63,11 @@ static int check_version(const publisher *p)
 {
     const gyre_dht_item *ours = p->edition->pointer;
     const gyre_dht_item *theirs = p->m.pointer;
+    if (theirs == NULL && ours->seq > 1 && !p->renew) {
+        gyre__cli_warn("the DHT has no earlier version of \"%s\" under this key; if it should, "
+                       "check the name and the key",
+                       gyre_map_name(p->map));
+    }
     if (theirs == NULL || theirs->seq < ours->seq) {
         return GYRE__EXIT_OK;
     }

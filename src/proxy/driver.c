@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-static int check_addresses(const gyre_map *map, gyre_error *err)
+int gyre__check_addresses(const gyre_map *map, gyre_error *err)
 {
     const gyre_spec *const spec = gyre_map_spec(map);
     if (spec->count == 0) {
@@ -33,7 +33,7 @@ static int check_addresses(const gyre_map *map, gyre_error *err)
 
 int gyre__held_map_new(gyre__held_map **out, gyre_map *map, gyre_error *err)
 {
-    const int rc = check_addresses(map, err);
+    const int rc = gyre__check_addresses(map, err);
     *out = rc == GYRE_OK ? malloc(sizeof **out) : NULL;
     if (*out == NULL) {
         gyre_map_free(map);

@@ -12,7 +12,10 @@ typedef struct gyre__held_map {
     uint32_t holders;
 } gyre__held_map;
 
-/* Takes `map`, even on failure, and checks that a proxy can connect to each of its nodes. */
+/* Checks that a proxy can connect to each node. */
+int gyre__check_addresses(const gyre_map *map, gyre_error *err);
+
+/* Takes `map`, even on failure, and checks its addresses. */
 int gyre__held_map_new(gyre__held_map **out, gyre_map *map, gyre_error *err);
 gyre__held_map *gyre__held_map_hold(gyre__held_map *held);
 /* Accepts NULL. */

@@ -37,7 +37,9 @@ def test_only_the_placement_is_published(swarm, tmp_path, pool):
     path = tmp_path / "cluster.yml"
     path.write_bytes(map_text(7, NODES, name=pool, proxy={"password": "hunter2"}, follow=follow))
     said = gyre("publish", path, "--key", key.save(tmp_path / "key"))
-    assert said.stdout.startswith(f"published version 7 of {pool} ") and said.stderr == ""
+    assert said.stdout.startswith(f"published version 7 of {pool} ")
+    [warning] = said.stderr.splitlines()
+    assert "no earlier version" in warning
     version, text = published.read(swarm[1], key, pool)
     assert version == 7 and yaml.safe_load(text) == {"name": pool, "version": 7, "nodes": NODES}
     assert fetch(key, swarm[2], "--pool", pool).stdout == text.decode()
@@ -144,3 +146,11 @@ def test_the_items_of_format_1_are_read(swarm):
     pointer, *chunks = libtorrent.bdecode((ROOT / "tests/formats/published-map-1").read_bytes())
     published.store(swarm[0], key, 3, pointer, chunks)
     assert yaml.safe_load(fetch(key, swarm[1]).stdout) == {"version": 3, "nodes": ["127.0.0.1:9"]}
+
+
+def test_an_address_that_proxies_would_refuse_gets_a_warning(tmp_path, swarm):
+    key, via = Key(), swarm[0].address
+    for version in 1, 2:
+        assert publish(tmp_path, key, map_text(version, NODES), via=via).stderr == ""
+    said = publish(tmp_path, key, map_text(4, [*NODES, "10.0.0.3"]), via=via).stderr
+    assert "a proxy would refuse this map" in said

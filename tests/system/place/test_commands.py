@@ -113,6 +113,20 @@ def test_rebalance_mends_a_hand_edit_and_moves_nothing_else(tmp_path):
     assert "needs no rebalancing" in gyre("rebalance", path).stderr and path.read_text() == mended
 
 
+def test_write_notices_an_address_that_a_proxy_would_refuse(tmp_path):
+    path, text = tmp_path / "cluster.yml", "nodes: [10.0.0.1:11211]\nproxy: {listen: 22122}\n"
+    path.write_text(text)
+    command = "plan", path, "--add", "10.0.0.2", "--write", path
+    assert '"10.0.0.2" is not an address' in gyre(*command, status=1).stderr
+    assert path.read_text() == text
+    path.write_text(text.splitlines()[0])
+    assert "a proxy would refuse this map" in gyre(*command).stderr
+
+
+def test_help_takes_a_command():
+    assert gyre("help", "dht", "get").stdout == gyre("dht", "get", "--help").stdout != ""
+
+
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     path = write(tmp_path, [f"node-{i}" for i in range(100)])
     old = path.read_text()
