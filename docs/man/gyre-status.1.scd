@@ -6,7 +6,7 @@ gyre-status - show a running proxy, or follow its handoff
 
 # SYNOPSIS
 
-*gyre status* _ADMIN_ [*--wait*] [*--json*]
+*gyre status* _ADMIN_ [*--wait*] [*--wait-for* _VERSION_] [*--pool* _NAME_] [*--json*]
 
 # DESCRIPTION
 
@@ -19,13 +19,20 @@ rate and errors. _ADMIN_ is the address in the proxy's *admin* setting.
 	First wait until every pool is stable, and show the keys moved and the time
 	left on standard error: as a bar on a terminal, and as lines elsewhere.
 
+*--wait-for* _VERSION_
+	The same, but also wait until the map has reached _VERSION_. Use it after
+	*gyre-publish*(1), since a proxy takes a few seconds to hear of a new map.
+
+*--pool* _NAME_
+	Show, and wait for, only this pool.
+
 *--json*
 	Print the endpoint's _/status_.
 
 # EXIT STATUS
 
 0 for success; 1 if the proxy cannot be reached or, with *--wait*, a handoff
-needs the operator; 2 for wrong usage.
+needs the operator or the last change was refused; 2 for wrong usage.
 
 # SEE ALSO
 

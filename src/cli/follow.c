@@ -32,6 +32,12 @@ static void confirm(void *context)
     gyre__proxy_confirm(entry->proxy, entry->pool, time(NULL));
 }
 
+static void refused(void *context, uint64_t version, const char *why)
+{
+    const gyre__following *entry = context;
+    gyre__proxy_refused(entry->proxy, entry->pool, version, why);
+}
+
 static void log_line(void *context, bool warning, const char *line)
 {
     const gyre__following *entry = context;
@@ -45,7 +51,7 @@ static bool follows(const gyre__cluster *cluster)
 
 static int open_follower(gyre__following *entry, gyre__follow_settings *settings, gyre_error *err)
 {
-    const gyre__follow_hooks hooks = {take, confirm, {log_line, entry}};
+    const gyre__follow_hooks hooks = {take, confirm, refused, {log_line, entry}};
     settings->file_version = entry->version;
     gyre__text_free(&entry->description);
     gyre__follow_settings_describe(&entry->description, settings);

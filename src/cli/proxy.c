@@ -91,6 +91,7 @@ static void reload(session *s)
         gyre__log(GYRE__NOTICE, NULL, "reload done");
     } else {
         gyre__log(GYRE__ERROR, NULL, "reload refused, and nothing has changed: %s", err.message);
+        gyre__proxy_refused(s->proxy, NULL, 0, err.message);
     }
 }
 

@@ -11,6 +11,12 @@
 
 enum { BAR_WIDTH = 24, POLL_NS = 200000000, LINE_EVERY_POLLS = 25 };
 
+typedef struct request {
+    char admin[320];
+    const char *pool; /* NULL for all. */
+    uint64_t version; /* To wait for. */
+} request;
+
 static const char *text_of(const json_t *object, const char *key)
 {
     const char *const text = json_string_value(json_object_get(object, key));
@@ -42,8 +48,22 @@ static void put_plain(gyre__text *out, const char *text, int width)
     gyre__text_printf(out, "%*s", width > 0 ? width : 0, "");
 }
 
-static int fetch(json_t **out, const char *admin, gyre_error *err)
+static int keep_only(json_t *pools, const char *name, gyre_error *err)
 {
+    for (size_t i = json_array_size(pools); i-- > 0;) {
+        if (strcmp(text_of(json_array_get(pools, i), "name"), name) != 0) {
+            json_array_remove(pools, i);
+        }
+    }
+    return json_array_size(pools) > 0
+               ? GYRE_OK
+               : gyre__fail(err, GYRE_EINVAL,
+                            "there is no pool \"%s\"; leave --pool out to see all", name);
+}
+
+static int fetch(json_t **out, const request *r, gyre_error *err)
+{
+    const char *const admin = r->admin;
     gyre__text body = {0};
     int rc = gyre__fetch(&body, admin, "/status", err);
     *out = rc == GYRE_OK ? json_loadb(body.data, body.len, 0, NULL) : NULL;
@@ -53,7 +73,9 @@ static int fetch(json_t **out, const char *admin, gyre_error *err)
             err, GYRE_EINVAL,
             "%s is not a proxy's admin endpoint; give the address in its `admin` setting", admin);
     }
-    return rc;
+    return rc == GYRE_OK && r->pool != NULL
+               ? keep_only(json_object_get(*out, "pools"), r->pool, err)
+               : rc;
 }
 
 static void put_progress(gyre__text *out, const json_t *pool, bool bar)
@@ -80,6 +102,17 @@ static void put_progress(gyre__text *out, const json_t *pool, bool bar)
     gyre__text_put(out, flag_of(handoff, "queued") ? "; another change is waiting" : "");
     gyre__text_put(out, text_of(handoff, "message")[0] != '\0' ? "; " : "");
     put_plain(out, text_of(handoff, "message"), 0);
+}
+
+static void put_refusal(gyre__text *out, const json_t *refused)
+{
+    if (number_of(refused, "version") != 0) {
+        gyre__text_printf(out, "refused published version %" PRId64 ": ",
+                          number_of(refused, "version"));
+    } else {
+        gyre__text_put(out, "refused the last reload: ");
+    }
+    put_plain(out, text_of(refused, "message"), 0);
 }
 
 static void put_hit_rate(gyre__text *out, const json_t *object, int width)
@@ -127,6 +160,10 @@ static void put_pool(gyre__text *out, const json_t *pool)
     } else {
         put_progress(out, pool, false);
     }
+    if (json_is_object(json_object_get(pool, "refused"))) {
+        gyre__text_put(out, "\n  ");
+        put_refusal(out, json_object_get(pool, "refused"));
+    }
     gyre__text_put(out, "\n  ");
     put_plain(out, text_of(pool, "protocol"), 0);
     gyre__text_put(out, " on ");
@@ -162,22 +199,60 @@ static int print(const json_t *status, bool as_json)
     return gyre__cli_print(&out);
 }
 
-/* The first pool that is not stable, or NULL. */
-static const json_t *find_busy(const json_t *status)
+static bool is_behind(const json_t *pool, const request *r)
+{
+    return (uint64_t)number_of(pool, "version") < r->version;
+}
+
+/* A follower may yet be sent the version that is wanted, whatever it refused before. */
+static bool has_refused(const json_t *pool, const request *r)
+{
+    const json_t *const refused = json_object_get(pool, "refused");
+    return json_is_object(refused) &&
+           !(flag_of(pool, "follows") && (uint64_t)number_of(refused, "version") < r->version);
+}
+
+/* The first pool that has not arrived, or NULL. */
+static const json_t *find_busy(const json_t *status, const request *r)
 {
     const json_t *pool;
     size_t i = 0;
     while ((pool = json_array_get(json_object_get(status, "pools"), i++)) != NULL &&
-           is_stable(pool)) {
+           is_stable(pool) && !is_behind(pool, r) && !has_refused(pool, r)) {
     }
     return pool;
 }
 
+static int check_hope(const json_t *pool, const request *r, gyre_error *err)
+{
+    const json_t *const handoff = json_object_get(pool, "handoff");
+    gyre__text why = {0};
+    if (has_refused(pool, r)) {
+        put_refusal(&why, json_object_get(pool, "refused"));
+    } else if (flag_of(handoff, "stuck")) {
+        gyre__text_put(&why, "cannot go on with its handoff: ");
+        put_plain(&why, text_of(handoff, "message"), 0);
+    } else {
+        return GYRE_OK;
+    }
+    const int rc =
+        why.failed ? gyre__no_memory(err)
+                   : gyre__fail(err, GYRE_EIO, "pool \"%s\" %s", text_of(pool, "name"), why.data);
+    gyre__text_free(&why);
+    return rc;
+}
+
 /* A terminal gets one line that is redrawn, and a log a line for each phase and every 5 s. */
-static void show_progress(const json_t *pool, bool terminal, bool due)
+static void show_progress(const json_t *pool, const request *r, bool terminal, bool due)
 {
     gyre__text line = {0};
-    put_progress(&line, pool, terminal);
+    if (is_stable(pool)) {
+        put_plain(&line, text_of(pool, "name"), 0);
+        gyre__text_printf(&line, ": at version %" PRId64 ", waiting for %" PRIu64,
+                          number_of(pool, "version"), r->version);
+    } else {
+        put_progress(&line, pool, terminal);
+    }
     if (!line.failed && terminal) {
         fprintf(stderr, "\r\033[K\033[?7l%s\033[?7h", line.data); /* Cut, not wrapped. */
     } else if (!line.failed && due) {
@@ -186,25 +261,23 @@ static void show_progress(const json_t *pool, bool terminal, bool due)
     gyre__text_free(&line);
 }
 
-static int wait_until_stable(json_t **status, const char *admin, gyre_error *err)
+static int wait_until_stable(json_t **status, const request *r, gyre_error *err)
 {
     const bool terminal = isatty(STDERR_FILENO);
     char phase[32] = "";
     int rc = GYRE_OK;
     const json_t *pool;
-    for (unsigned polls = 0; rc == GYRE_OK && (pool = find_busy(*status)) != NULL; polls++) {
-        const json_t *const handoff = json_object_get(pool, "handoff");
-        if (flag_of(handoff, "stuck")) {
-            rc = gyre__fail(err, GYRE_EIO, "the handoff of pool \"%s\" cannot go on: %s",
-                            text_of(pool, "name"), text_of(handoff, "message"));
+    for (unsigned polls = 0; rc == GYRE_OK && (pool = find_busy(*status, r)) != NULL; polls++) {
+        rc = check_hope(pool, r, err);
+        if (rc != GYRE_OK) {
             break;
         }
-        show_progress(pool, terminal,
+        show_progress(pool, r, terminal,
                       polls % LINE_EVERY_POLLS == 0 || strcmp(phase, text_of(pool, "phase")) != 0);
         snprintf(phase, sizeof phase, "%s", text_of(pool, "phase"));
         nanosleep(&(struct timespec){0, POLL_NS}, NULL);
         json_decref(*status);
-        rc = fetch(status, admin, err);
+        rc = fetch(status, r, err);
     }
     fputs(terminal ? "\r\033[K" : "", stderr);
     return rc;
@@ -212,6 +285,7 @@ static int wait_until_stable(json_t **status, const char *admin, gyre_error *err
 
 int gyre__cli_status(int argc, char **argv)
 {
+    request r = {0};
     bool wait = false, as_json = false;
     const gyre__usage usage = {
         .command = "status",
@@ -221,7 +295,11 @@ int gyre__cli_status(int argc, char **argv)
         .example = "gyre status 127.0.0.1:22280 --wait",
         .options =
             (const gyre__option[]){
-                {"wait", NULL, "follow a handoff to its end; fail if it gets stuck", .flag = &wait},
+                {"wait", NULL, "follow a handoff to its end; fail if it is stuck or was refused",
+                 .flag = &wait},
+                {"wait-for", "VERSION", "the same, once the map has reached this version",
+                 .number = &r.version, .min = 1, .max = INT64_MAX},
+                {"pool", "NAME", "only this pool", .text = &r.pool},
                 {"json", NULL, "print the endpoint's /status", .flag = &as_json},
                 {0},
             },
@@ -235,18 +313,17 @@ int gyre__cli_status(int argc, char **argv)
     const char *given = operands.items[0];
     const bool url = strncmp(given, "http://", strlen("http://")) == 0;
     given += url ? strlen("http://") : given[0] == ':';
-    char admin[320];
-    snprintf(admin, sizeof admin, "%s%.*s",
+    snprintf(r.admin, sizeof r.admin, "%s%.*s",
              given[strspn(given, "0123456789")] == '\0' ? "127.0.0.1:" : "",
              (int)strcspn(given, url ? "/" : ""), given);
     gyre__address address;
     gyre_error err;
-    if (gyre__address_parse(&address, admin, &err) != GYRE_OK) {
+    if (gyre__address_parse(&address, r.admin, &err) != GYRE_OK) {
         return gyre__cli_misuse("status", "%s", err.message);
     }
     json_t *status;
-    int rc = fetch(&status, admin, &err);
-    rc = rc == GYRE_OK && wait ? wait_until_stable(&status, admin, &err) : rc;
+    int rc = fetch(&status, &r, &err);
+    rc = rc == GYRE_OK && (wait || r.version > 0) ? wait_until_stable(&status, &r, &err) : rc;
     const int result = rc == GYRE_OK ? print(status, as_json) : gyre__cli_result(rc, &err);
     json_decref(status);
     return result;

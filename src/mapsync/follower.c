@@ -62,6 +62,7 @@ static void refuse(gyre__follower *f, int64_t version, const gyre_error *why)
 {
     gyre__logger_say(&f->hooks.logger, true, "refusing published version %" PRId64 ": %s", version,
                      why->message);
+    f->hooks.refused(f->hooks.logger.context, (uint64_t)version, why->message);
 }
 
 static void plan_renewal(gyre__follower *f)

@@ -8,12 +8,14 @@
 
 typedef struct gyre__follower gyre__follower;
 
-/* Both are given the logger's context. */
+/* Each is given the logger's context. */
 typedef struct gyre__follow_hooks {
     /* Takes the map, even on failure. A map that it refuses is neither saved nor republished. */
     int (*take)(void *context, gyre_map *map, gyre_error *err);
     /* The map last taken is the newest that the DHT has. */
     void (*confirm)(void *context);
+    /* That version will never be taken. */
+    void (*refused)(void *context, uint64_t version, const char *why);
     gyre__logger logger;
 } gyre__follow_hooks;
 

@@ -98,3 +98,15 @@ int gyre__plan_fits(const gyre__pool_plan *plan, const gyre__pool *pool, gyre_er
                    key, plan->name);
     return gyre__plan_blame(plan, key, rc, err);
 }
+
+int gyre__plan_renames(const gyre__pool_plan *plan, const gyre__pool *pool, gyre_error *err)
+{
+    if (!plan->is_new || !pool->settings.warm ||
+        strcmp(plan->settings.listen, pool->settings.listen) != 0) {
+        return GYRE_OK;
+    }
+    return gyre__fail(err, GYRE_EINVAL,
+                      "%s: pool \"%s\" cannot become \"%s\" while it runs, since its servers know "
+                      "its map by that name; keep the name, or restart with the same nodes",
+                      plan->cluster->path, pool->name, plan->name);
+}

@@ -23,6 +23,9 @@ void gyre__plans_free(gyre__pool_plan *plans, size_t count);
 /* Fails if a running pool cannot take the plan. */
 int gyre__plan_fits(const gyre__pool_plan *plan, const gyre__pool *pool, gyre_error *err);
 
+/* Fails if the plan would replace `pool`, which is to go, by one that cannot find its record. */
+int gyre__plan_renames(const gyre__pool_plan *plan, const gyre__pool *pool, gyre_error *err);
+
 /* Puts the file, and the line of the `proxy:` key if it is there, before `err`. Returns `code`. */
 int gyre__plan_blame(const gyre__pool_plan *plan, const char *key, int code, gyre_error *err);
 

@@ -23,6 +23,9 @@ struct gyre__pool {
 
     bool follows;
     int64_t confirmed_at; /* When the followed map was last seen in the DHT, in Unix seconds. */
+    /* Why the last change was refused, or "". */
+    char refusal[sizeof((gyre_error *)0)->message];
+    uint64_t refused_version; /* If it was a published one; otherwise 0. */
     bool retired;
     uint64_t retired_at, left_at;
     gyre__pool *next;

@@ -9,6 +9,7 @@
 
 #include <event2/event.h>
 #include <malloc.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -189,6 +190,16 @@ static int prepare(gyre__proxy *proxy, gyre__pool_plan *plan, gyre_error *err)
     return rc;
 }
 
+static void warn_if_unused(gyre__pool *follower, const gyre_map *of_file)
+{
+    const gyre_map *const newest = gyre__pool_progress(follower).newest;
+    if (newest != NULL && !gyre__spec_same(gyre_map_spec(newest), gyre_map_spec(of_file))) {
+        gyre__log(GYRE__WARNING, follower->name,
+                  "follows a published map, so its file's nodes are not used; to change the map, "
+                  "run gyre publish");
+    }
+}
+
 static void carry_out(gyre__proxy *proxy, const gyre__pool_plan *plan)
 {
     gyre__pool *const pool = plan->pool;
@@ -202,7 +213,14 @@ static void carry_out(gyre__proxy *proxy, const gyre__pool_plan *plan)
         gyre__log(GYRE__NOTICE, pool->name, "serving %s clients on %s",
                   pool->control->protocol->name, pool->settings.listen);
     }
-    if (plan->map == NULL || (plan->follows && !plan->is_new)) {
+    if (pool->refused_version == 0) {
+        pool->refusal[0] = '\0';
+    }
+    if (plan->map == NULL) {
+        return;
+    }
+    if (plan->follows && !plan->is_new) {
+        warn_if_unused(pool, plan->map->map);
         return;
     }
     const char *warning;
@@ -213,18 +231,41 @@ static void carry_out(gyre__proxy *proxy, const gyre__pool_plan *plan)
                         plan->is_new ? GYRE__AT_START : GYRE__ON_RELOAD);
 }
 
+static const gyre__pool_plan *plan_for(const gyre__pool *pool, const gyre__pool_plan *plans,
+                                       size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (plans[i].pool == pool) {
+            return &plans[i];
+        }
+    }
+    return NULL;
+}
+
+static int check_renames(const gyre__proxy *proxy, const gyre__pool_plan *plans, size_t count,
+                         gyre_error *err)
+{
+    int rc = GYRE_OK;
+    for (const gyre__pool *pool = proxy->subject.pools; pool != NULL; pool = pool->next) {
+        const bool goes = !pool->retired && plan_for(pool, plans, count) == NULL;
+        for (size_t i = 0; goes && rc == GYRE_OK && i < count; i++) {
+            rc = gyre__plan_renames(&plans[i], pool, err);
+        }
+    }
+    return rc;
+}
+
 /* Retires the pools that have no plan, and frees any address that is changing hands. */
 static void make_way(gyre__proxy *proxy, const gyre__pool_plan *plans, size_t count)
 {
     for (gyre__pool *pool = proxy->subject.pools; pool != NULL; pool = pool->next) {
-        size_t i = 0;
-        while (i < count && plans[i].pool != pool) {
-            i++;
-        }
-        if (i == count && !pool->retired) {
-            gyre__log(GYRE__NOTICE, pool->name, "finishing the requests in flight");
+        const gyre__pool_plan *const plan = plan_for(pool, plans, count);
+        if (plan == NULL && !pool->retired) {
+            gyre__log(proxy->stopping ? GYRE__NOTICE : GYRE__WARNING, pool->name,
+                      "%sfinishing the requests in flight",
+                      proxy->stopping ? "" : "no file has this pool any more, so it closes; ");
             gyre__pool_retire(pool);
-        } else if (i < count && strcmp(plans[i].settings.listen, pool->settings.listen) != 0) {
+        } else if (plan != NULL && strcmp(plan->settings.listen, pool->settings.listen) != 0) {
             gyre__door_close(pool);
         }
     }
@@ -242,6 +283,7 @@ int gyre__proxy_configure(gyre__proxy *proxy, const gyre__cluster *clusters, siz
     for (size_t i = 0; rc == GYRE_OK && i < count; i++) {
         rc = prepare(proxy, &plans[i], err);
     }
+    rc = rc == GYRE_OK ? check_renames(proxy, plans, count, err) : rc;
     if (rc == GYRE_OK) {
         make_way(proxy, plans, count);
     }
@@ -266,6 +308,8 @@ int gyre__proxy_offer(gyre__proxy *proxy, const char *pool, gyre_map *map, gyre_
     }
     gyre__pool *const found = find_pool(proxy, pool);
     if (found != NULL) {
+        found->refusal[0] = '\0';
+        found->refused_version = 0;
         found->driver->offer(found->driver_state, held, GYRE__FOLLOWED);
     }
     gyre__held_map_release(held);
@@ -277,6 +321,16 @@ void gyre__proxy_confirm(gyre__proxy *proxy, const char *pool, int64_t when)
     gyre__pool *const found = find_pool(proxy, pool);
     if (found != NULL) {
         found->confirmed_at = when;
+    }
+}
+
+void gyre__proxy_refused(gyre__proxy *proxy, const char *pool, uint64_t version, const char *why)
+{
+    for (gyre__pool *each = proxy->subject.pools; each != NULL; each = each->next) {
+        if (pool == NULL || strcmp(each->name, pool) == 0) {
+            snprintf(each->refusal, sizeof each->refusal, "%s", why);
+            each->refused_version = version;
+        }
     }
 }
 

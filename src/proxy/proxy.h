@@ -28,6 +28,10 @@ int gyre__proxy_offer(gyre__proxy *proxy, const char *pool, gyre_map *map, gyre_
 /* Notes, for /status, that the pool's map was seen in the DHT at that Unix time. */
 void gyre__proxy_confirm(gyre__proxy *proxy, const char *pool, int64_t when);
 
+/* Notes, for /status, why a pool refused a published version. A reload concerns every pool, and has
+ * NULL and 0 for those. */
+void gyre__proxy_refused(gyre__proxy *proxy, const char *pool, uint64_t version, const char *why);
+
 /* Serves twemproxy's JSON statistics at `address`. */
 int gyre__proxy_serve_stats(gyre__proxy *proxy, const char *address, gyre_error *err);
 

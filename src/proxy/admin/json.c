@@ -73,6 +73,19 @@ static json_t *describe_handoff(const gyre__progress *progress)
     return out;
 }
 
+static json_t *describe_refusal(const gyre__pool *pool)
+{
+    if (pool->refusal[0] == '\0') {
+        return json_null();
+    }
+    json_t *const out = json_object();
+    json_object_set_new(out, "version",
+                        pool->refused_version != 0 ? json_integer((json_int_t)pool->refused_version)
+                                                   : json_null());
+    set_text(out, "message", pool->refusal);
+    return out;
+}
+
 static json_t *describe_pool(const gyre__snapshot *snapshot)
 {
     const gyre__pool *const pool = snapshot->pool;
@@ -94,6 +107,7 @@ static json_t *describe_pool(const gyre__snapshot *snapshot)
     set_flag(out, "follows", pool->follows);
     json_object_set_new(out, "confirmed_at",
                         pool->confirmed_at != 0 ? json_integer(pool->confirmed_at) : json_null());
+    json_object_set_new(out, "refused", describe_refusal(pool));
     json_object_set_new(out, "handoff", describe_handoff(&snapshot->progress));
     for (uint32_t i = 0; i < snapshot->node_count; i++) {
         json_array_append_new(nodes, describe_node(snapshot, i));

@@ -40,6 +40,8 @@ static metrics of_pool(const gyre__snapshot *snapshot)
              p->newest != NULL ? (double)gyre_map_version(p->newest) : NAN},
             {"map_confirmed_timestamp_seconds", "When the map was last seen in the DHT.",
              pool->confirmed_at != 0 ? (double)pool->confirmed_at : NAN},
+            {"change_refused", "1 if the last reload or published map was refused.",
+             pool->refusal[0] != '\0'},
             {"handoff_active", "1 unless the phase is stable.", strcmp(p->phase, "stable") != 0},
             {"handoff_stuck", "1 if the handoff needs the operator.", p->stuck},
             {"handoff_keys_moved", "Keys moved in the latest handoff.", (double)p->keys_moved},

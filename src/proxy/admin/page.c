@@ -61,6 +61,7 @@ const char *const gyre__admin_page[] = {
 "    if (h.queued) text += '; another change is waiting';",
 "    box.append(bar, tag('p', '', text));",
 "  }",
+"  if (pool.refused) box.append(tag('p', 'bad', `Last change refused: ${pool.refused.message}`));",
 "  if (h.message) box.append(tag('p', h.stuck ? 'bad' : 'dim', h.message));",
 "  return box;",
 "}",

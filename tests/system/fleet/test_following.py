@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import time
 
 import pymemcache
@@ -9,7 +10,7 @@ import pytest
 
 from support import published
 from support.dht import Key, Node, Scripted, libtorrent_swarm, sha1, wait_for_contacts
-from support.program import ROOT, gyre
+from support.program import GYRE, ROOT, gyre
 from support.published import Follower, held_version, map_text, pack, publish
 from support.servers import Memcached, wait_until
 
@@ -69,6 +70,20 @@ def test_a_faulty_map_is_never_taken(server, follower):
         published.store(node, key, 12, *pack(map_text(12, ["no-port"])))
         proxy.wait_for_log("refusing published version 12")
         assert proxy.status()["version"] == 11
+        for option in "--wait", "--wait-for=12":
+            said = gyre("status", proxy.admin, option, status=1).stderr
+            assert 'refused published version 12: "no-port" is not an address' in said
+
+        with subprocess.Popen([GYRE, "status", proxy.admin, "--wait-for=13"], text=True,
+                              stdout=subprocess.PIPE, stderr=subprocess.PIPE) as waiting:
+            first_line = waiting.stderr.readline()
+            published.store(node, key, 13, *pack(map_text(13, [server])))
+            assert "map version 13" in waiting.communicate(timeout=60)[0]
+        assert "at version 11, waiting for 13" in first_line and waiting.returncode == 0
+        assert proxy.status()["refused"] is None
+
+        proxy.reload(["127.0.0.1:9"])
+        assert "its file's nodes are not used" in proxy.log() and serves(proxy)
 
 
 @pytest.mark.parametrize("lie", ["older", "forged", "other key"])

@@ -107,6 +107,8 @@ def test_gyre_status(proxy):
     as_json = gyre("status", f"http://{proxy.admin}/", "--json").stdout
     assert json.loads(as_json)["pools"][0]["name"] == "lessons"
     assert "not a proxy's admin endpoint" in gyre("status", proxy.address, status=1).stderr
+    assert "lessons: stable" in gyre("status", proxy.admin, "--pool=lessons", "--wait-for=7").stdout
+    assert 'no pool "other"' in gyre("status", proxy.admin, "--pool", "other", status=1).stderr
     assert "cannot reach" in gyre("status", free_port(), status=1).stderr
     assert "not an address" in gyre("status", "nowhere", status=2).stderr
 

@@ -53,6 +53,7 @@ def test_a_bad_file_is_logged_and_changes_nothing(tmp_path):
             (good.replace('"memcached"', '"redis"'), "`protocol` cannot change"),
             (good.replace(proxy.address, taken), "Address already in use"),
             (good.replace(taken, "just-a-name"), "is not an address"),
+            (good.replace("{", '{"name": "other",', 1), 'pool "default" cannot become "other"'),
             (None, "No such file"),
         ]:
             seen = len(proxy.log())
@@ -61,6 +62,11 @@ def test_a_bad_file_is_logged_and_changes_nothing(tmp_path):
             assert "reload refused" in proxy.log()[seen:] and cause in proxy.log()[seen:]
             assert len(client.get_all(keys)) == len(keys)
             assert accepts(proxy.endpoint) and proxy.status()["phase"] == "stable"
+            assert cause in gyre("status", proxy.admin, "--wait", status=1).stderr
+        assert "refused the last reload" in gyre("status", proxy.admin).stdout
+        assert 'gyre_change_refused{pool="default"} 1' in proxy.get("/metrics")
+        proxy.reload()
+        assert "refused" not in gyre("status", proxy.admin, "--wait").stdout
 
 
 def test_a_reload_moves_the_listener_and_sets_a_password(tmp_path):
@@ -90,6 +96,7 @@ def test_a_reload_adds_and_removes_pools_and_changes_format(tmp_path):
                 proxy.hang_up()
                 assert dropped.rest() == b"" and not accepts(proxy.endpoint)
                 assert kept.get("a") == b"1"
+                assert "first: no file has this pool any more" in proxy.log()
 
 
 @both
