@@ -12,6 +12,11 @@ static void set_number(json_t *object, const char *key, uint64_t number)
     json_object_set_new(object, key, json_integer((json_int_t)(number & INT64_MAX)));
 }
 
+static void set_unless_zero(json_t *object, const char *key, json_int_t number)
+{
+    json_object_set_new(object, key, number != 0 ? json_integer(number) : json_null());
+}
+
 /* NULL, "" and what is not UTF-8 become null. */
 static void set_text(json_t *object, const char *key, const char *text)
 {
@@ -79,9 +84,7 @@ static json_t *describe_refusal(const gyre__pool *pool)
         return json_null();
     }
     json_t *const out = json_object();
-    json_object_set_new(out, "version",
-                        pool->refused_version != 0 ? json_integer((json_int_t)pool->refused_version)
-                                                   : json_null());
+    set_unless_zero(out, "version", (json_int_t)pool->refused_version);
     set_text(out, "message", pool->refusal);
     return out;
 }
@@ -105,8 +108,7 @@ static json_t *describe_pool(const gyre__snapshot *snapshot)
     set_number(out, "misses", counters->misses);
     set_number(out, "errors", counters->errors + counters->refused);
     set_flag(out, "follows", pool->follows);
-    json_object_set_new(out, "confirmed_at",
-                        pool->confirmed_at != 0 ? json_integer(pool->confirmed_at) : json_null());
+    set_unless_zero(out, "confirmed_at", pool->confirmed_at);
     json_object_set_new(out, "refused", describe_refusal(pool));
     json_object_set_new(out, "handoff", describe_handoff(&snapshot->progress));
     for (uint32_t i = 0; i < snapshot->node_count; i++) {
