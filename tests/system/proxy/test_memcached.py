@@ -9,8 +9,8 @@ import time
 import pytest
 
 from support.program import run
-from support.servers import Memcached, Proxy
-from support.talk import MemcachedClient, ScriptedServer, keys_by_server, pool_of
+from support.servers import Proxy
+from support.talk import MemcachedClient, ScriptedServer, keys_by_server, pool_of, servers_of
 
 
 @pytest.fixture(scope="module")
@@ -76,9 +76,12 @@ def transcript(peer, requests):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_random_pipelines_get_what_one_server_would_say(proxy, seed):
+def test_random_pipelines_get_what_one_server_would_say(tmp_path, seed):
     rng = random.Random(seed)
-    with Memcached() as model:
+    # While memcached's LRU thread holds an item, incr and decr replace it and do not edit it. That
+    # drops its padding and its base64 mark, so replies would depend on that thread's timing.
+    with (servers_of("memcached", 4, "-o", "no_lru_maintainer") as (model, *servers),
+          Proxy(tmp_path, servers, max_value_size=2 << 20) as proxy):
         for _ in range(3):
             requests = "".join(random_request(rng, f"s{seed}-") for _ in range(500))
             assert transcript(proxy, requests) == transcript(model, requests)
