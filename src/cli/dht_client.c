@@ -28,12 +28,9 @@ static int start(gyre__client *client, bool read_only, const char *state_path)
         .state_path = state_path,
         .logger = {log_line, NULL},
     };
-    client->base = event_base_new();
-    if (client->base == NULL) {
-        return gyre__cli_fail("cannot start the event loop");
-    }
     gyre_error err;
-    int rc = gyre__driver_new(&client->driver, client->base, &config, &err);
+    int rc = gyre__loop_new(&client->loop, &err);
+    rc = rc != GYRE_OK ? rc : gyre__driver_new(&client->driver, client->loop, &config, &err);
     if (rc == GYRE_OK) {
         rc = gyre_dht_set(gyre__driver_use(client->driver), GYRE_DHT_ENFORCE_IDS,
                           client->enforce_ids, &err);
@@ -56,7 +53,7 @@ int gyre__client_visit(gyre__client *client)
     }
     const int status = start(client, true, NULL);
     while (status == GYRE__EXIT_OK && gyre__driver_resolving(client->driver)) {
-        event_base_loop(client->base, EVLOOP_ONCE);
+        event_base_loop(client->loop->base, EVLOOP_ONCE);
     }
     if (status == GYRE__EXIT_OK && gyre__driver_bootstrap(client->driver) == NULL) {
         return gyre__cli_fail("no bootstrap node has an address");
@@ -67,7 +64,7 @@ int gyre__client_visit(gyre__client *client)
 int gyre__client_wait(gyre__client *client)
 {
     while (!client->finished) {
-        if (event_base_loop(client->base, EVLOOP_ONCE) != 0) {
+        if (event_base_loop(client->loop->base, EVLOOP_ONCE) != 0) {
             return gyre__cli_fail("the event loop failed");
         }
     }
@@ -84,9 +81,7 @@ void gyre__client_finish(gyre__client *client, int status)
 int gyre__client_close(gyre__client *client, int status)
 {
     gyre__driver_free(client->driver);
-    if (client->base != NULL) {
-        event_base_free(client->base);
-    }
+    gyre__loop_free(client->loop);
     free(client->bootstrap.items);
     free(client->listen.items);
     return status;

@@ -11,7 +11,7 @@ typedef struct gyre__client {
     gyre__list bootstrap, listen;
     bool public_routers;
     bool enforce_ids;
-    struct event_base *base;
+    gyre__loop *loop;
     gyre__driver *driver;
     bool finished;
     int status;

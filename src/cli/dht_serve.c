@@ -42,7 +42,7 @@ static int serve(gyre__client *client)
     struct event *events[GYRE__COUNT(signals)];
     size_t count = 0;
     while (count < GYRE__COUNT(signals) &&
-           (events[count] = evsignal_new(client->base, signals[count], on_signal, client))) {
+           (events[count] = evsignal_new(client->loop->base, signals[count], on_signal, client))) {
         evsignal_add(events[count++], NULL);
     }
     say_where(client, 4);

@@ -55,7 +55,7 @@ static int open_follower(gyre__following *entry, gyre__follow_settings *settings
     settings->file_version = entry->version;
     gyre__text_free(&entry->description);
     gyre__follow_settings_describe(&entry->description, settings);
-    return gyre__follower_new(&entry->follower, gyre__proxy_base(entry->proxy), settings, &hooks,
+    return gyre__follower_new(&entry->follower, gyre__proxy_loop(entry->proxy), settings, &hooks,
                               err);
 }
 

@@ -9,7 +9,7 @@
 
 static gyre__transfer_config link_of(gyre__map_client *m)
 {
-    return (gyre__transfer_config){m->client.base, m->client.driver, &m->pace, .context = m};
+    return (gyre__transfer_config){m->client.loop, m->client.driver, &m->pace, .context = m};
 }
 
 static void looked(void *context, const gyre_dht_result *result)

@@ -134,7 +134,7 @@ static int start(session *s, struct event **handlers, gyre_error *err)
 {
     int rc = gyre__proxy_new(&s->proxy, err);
     for (size_t i = 0; rc == GYRE_OK && i < GYRE__COUNT(signals); i++) {
-        handlers[i] = evsignal_new(gyre__proxy_base(s->proxy), signals[i], on_signal, s);
+        handlers[i] = evsignal_new(gyre__proxy_loop(s->proxy)->base, signals[i], on_signal, s);
         rc = handlers[i] != NULL && event_add(handlers[i], NULL) == 0 ? rc : gyre__no_memory(err);
     }
     rc = rc == GYRE_OK ? serve_stats(s, err) : rc;

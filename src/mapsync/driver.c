@@ -4,7 +4,6 @@
 #include "base/parse.h"
 #include "dht/address.h"
 #include "mapsync/udp.h"
-#include "net/loop.h"
 
 #include <event2/dns.h>
 #include <event2/event.h>
@@ -38,8 +37,8 @@ typedef struct name {
 
 struct gyre__driver {
     gyre_dht *dht;
-    struct event_base *base;
-    struct evdns_base *dns;
+    gyre__loop *loop;
+    struct evdns_base *dns; /* The loop's. */
     gyre__logger logger;
     gyre__udp *sockets[FAMILIES];
     struct event *readers[FAMILIES], *timer, *chores;
@@ -168,7 +167,7 @@ static int open_socket(gyre__driver *driver, const gyre_addr *addr, gyre_error *
     if (rc != GYRE_OK) {
         return rc;
     }
-    driver->readers[six] = event_new(driver->base, gyre__udp_fd(driver->sockets[six]),
+    driver->readers[six] = event_new(driver->loop->base, gyre__udp_fd(driver->sockets[six]),
                                      EV_READ | EV_PERSIST, turn, driver);
     if (driver->readers[six] == NULL || event_add(driver->readers[six], NULL) != 0) {
         return gyre__no_memory(err);
@@ -236,14 +235,9 @@ static int add_endpoint(gyre__driver *driver, const char *text, gyre_error *err)
     if (rc != GYRE_OK || gyre_addr_parse(&addr, text)) {
         return rc != GYRE_OK ? rc : add_bootstrap(driver, &addr, err);
     }
+    driver->dns = gyre__loop_dns(driver->loop);
     if (driver->dns == NULL) {
-        driver->dns = evdns_base_new(driver->base, EVDNS_BASE_INITIALIZE_NAMESERVERS);
-        if (driver->dns == NULL) {
-            return gyre__fail(err, GYRE_EIO, "cannot look up %s: /etc/resolv.conf is unusable",
-                              text);
-        }
-        evdns_base_set_option(driver->dns, "timeout", "2");
-        evdns_base_set_option(driver->dns, "attempts", "2");
+        return gyre__no_memory(err);
     }
     name *entry = &driver->names[driver->name_count++];
     const size_t host_len = strcspn(text, ":");
@@ -352,7 +346,7 @@ static int start(gyre__driver *driver, const gyre__driver_config *config, gyre_e
     return rc;
 }
 
-int gyre__driver_new(gyre__driver **out, struct event_base *base, const gyre__driver_config *config,
+int gyre__driver_new(gyre__driver **out, gyre__loop *loop, const gyre__driver_config *config,
                      gyre_error *err)
 {
     const size_t names = config->bootstrap_count + GYRE__COUNT(public_routers);
@@ -361,11 +355,11 @@ int gyre__driver_new(gyre__driver **out, struct event_base *base, const gyre__dr
     if (driver == NULL) {
         return gyre__no_memory(err);
     }
-    driver->base = base;
+    driver->loop = loop;
     driver->logger = config->logger;
     driver->has_listen = config->listen_count > 0;
-    driver->timer = evtimer_new(base, turn, driver);
-    driver->chores = event_new(base, -1, EV_PERSIST, do_chores, driver);
+    driver->timer = evtimer_new(loop->base, turn, driver);
+    driver->chores = event_new(loop->base, -1, EV_PERSIST, do_chores, driver);
     uint8_t seed[GYRE_DHT_SEED_SIZE];
     randombytes_buf(seed, sizeof seed);
     int rc = driver->timer != NULL && driver->chores != NULL ? gyre_dht_new(&driver->dht, seed, err)
@@ -396,9 +390,6 @@ void gyre__driver_free(gyre__driver *driver)
         if (driver->names[i].resolving) {
             evdns_getaddrinfo_cancel(driver->names[i].request);
         }
-    }
-    if (driver->dns != NULL) {
-        evdns_base_free(driver->dns, 0);
     }
     for (int i = 0; i < FAMILIES; i++) {
         free_event(driver->readers[i]);

@@ -3,10 +3,10 @@
 #define GYRE_MAPSYNC_DRIVER_H
 
 #include "base/error.h"
+#include "net/loop.h"
 
 #include <gyre/dht.h>
 
-struct event_base;
 typedef struct gyre__driver gyre__driver;
 
 /* Where a long-running part reports what no caller is there to be told. */
@@ -33,7 +33,7 @@ typedef struct gyre__driver_config {
 int gyre__endpoint_check(const char *text, gyre_error *err);
 int gyre__listen_parse(gyre_addr *out, const char *text, gyre_error *err);
 
-int gyre__driver_new(gyre__driver **out, struct event_base *base, const gyre__driver_config *config,
+int gyre__driver_new(gyre__driver **out, gyre__loop *loop, const gyre__driver_config *config,
                      gyre_error *err);
 /* Saves the state. Accepts NULL. */
 void gyre__driver_free(gyre__driver *driver);

@@ -244,7 +244,7 @@ static int connect_parts(gyre__follower *f, const gyre__follow_settings *setting
         .state_path = node_path,
         .logger = f->hooks.logger,
     };
-    const int rc = gyre__driver_new(&f->link.driver, f->link.base, &config, err);
+    const int rc = gyre__driver_new(&f->link.driver, f->link.loop, &config, err);
     if (rc != GYRE_OK) {
         return rc;
     }
@@ -252,11 +252,11 @@ static int connect_parts(gyre__follower *f, const gyre__follow_settings *setting
     f->download = gyre__transfer_new(&f->link);
     f->link.done = renewed;
     f->renewal = gyre__transfer_new(&f->link);
-    f->timer = evtimer_new(f->link.base, poll_now, f);
+    f->timer = evtimer_new(f->link.loop->base, poll_now, f);
     return f->download && f->renewal && f->timer ? GYRE_OK : gyre__no_memory(err);
 }
 
-int gyre__follower_new(gyre__follower **out, struct event_base *base,
+int gyre__follower_new(gyre__follower **out, gyre__loop *loop,
                        const gyre__follow_settings *settings, const gyre__follow_hooks *hooks,
                        gyre_error *err)
 {
@@ -269,7 +269,7 @@ int gyre__follower_new(gyre__follower **out, struct event_base *base,
     f->hooks = *hooks;
     f->channel = gyre__channel_of(settings->public_key, f->pool);
     f->interval_ms = settings->interval_ms;
-    f->link = (gyre__transfer_config){.base = base, .pace = &f->pace, .context = f};
+    f->link = (gyre__transfer_config){.loop = loop, .pace = &f->pace, .context = f};
     /* The file's own version is still fetched, so that there is a signed copy to republish. */
     f->seen = settings->file_version > 0 ? (int64_t)(settings->file_version - 1) : 0;
     gyre__text node_path = {0};

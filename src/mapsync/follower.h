@@ -21,7 +21,7 @@ typedef struct gyre__follow_hooks {
 
 /* Opens its socket and state folder, and reads the saved map. Nothing is taken or confirmed until
  * gyre__follower_start(). */
-int gyre__follower_new(gyre__follower **out, struct event_base *base,
+int gyre__follower_new(gyre__follower **out, gyre__loop *loop,
                        const gyre__follow_settings *settings, const gyre__follow_hooks *hooks,
                        gyre_error *err);
 /* Accepts NULL. */

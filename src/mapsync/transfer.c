@@ -191,7 +191,7 @@ static void advance(evutil_socket_t fd, short what, void *context)
 gyre__transfer *gyre__transfer_new(const gyre__transfer_config *config)
 {
     gyre__transfer *t = calloc(1, sizeof *t);
-    if (t == NULL || (t->timer = evtimer_new(config->base, advance, t)) == NULL) {
+    if (t == NULL || (t->timer = evtimer_new(config->loop->base, advance, t)) == NULL) {
         free(t);
         return NULL;
     }

@@ -16,7 +16,7 @@ typedef enum gyre__errand {
 } gyre__errand;
 
 typedef struct gyre__transfer_config {
-    struct event_base *base;
+    gyre__loop *loop;
     gyre__driver *driver;
     gyre__pace *pace;
     /* `err` is NULL on success. It may start the transfer again. */

@@ -119,28 +119,19 @@ static void on_lookup(int result, struct evutil_addrinfo *found, void *context)
 
 static void look_up(gyre__dial *dial, const gyre__address *address)
 {
-    gyre__loop *const loop = dial->loop;
     struct evutil_addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST};
     struct evutil_addrinfo *found = NULL;
     if (evutil_getaddrinfo(address->host, address->port, &hints, &found) == 0) {
         use_lookup(dial, 0, found);
         return;
     }
-    if (loop->dns == NULL) {
-        loop->dns = evdns_base_new(loop->base, EVDNS_BASE_DISABLE_WHEN_INACTIVE);
-        if (loop->dns == NULL) {
-            use_lookup(dial, EVUTIL_EAI_MEMORY, NULL);
-            return;
-        }
-        /* Some resolvers do not repeat a question's letter case, and the C library lets them. */
-        evdns_base_set_option(loop->dns, "randomize-case", "0");
-        evdns_base_resolv_conf_parse(loop->dns, DNS_OPTIONS_ALL, "/etc/resolv.conf");
+    struct evdns_base *const dns = gyre__loop_dns(dial->loop);
+    if (dns == NULL) {
+        use_lookup(dial, EVUTIL_EAI_MEMORY, NULL);
+        return;
     }
-    evdns_base_clear_host_addresses(loop->dns);
-    evdns_base_load_hosts(loop->dns, "/etc/hosts");
     hints.ai_flags = 0;
-    dial->lookup =
-        evdns_getaddrinfo(loop->dns, address->host, address->port, &hints, on_lookup, dial);
+    dial->lookup = evdns_getaddrinfo(dns, address->host, address->port, &hints, on_lookup, dial);
 }
 
 gyre__dial *gyre__dial_start(gyre__loop *loop, const char *address, gyre__dialled *done,

@@ -115,6 +115,26 @@ int gyre__loop_new(gyre__loop **out, gyre_error *err)
     return GYRE_OK;
 }
 
+struct evdns_base *gyre__loop_dns(gyre__loop *loop)
+{
+    if (loop->dns == NULL) {
+        loop->dns = evdns_base_new(loop->base, EVDNS_BASE_DISABLE_WHEN_INACTIVE);
+        if (loop->dns == NULL) {
+            return NULL;
+        }
+        /* Some resolvers do not repeat a question's letter case, and the C library lets them. */
+        evdns_base_set_option(loop->dns, "randomize-case", "0");
+        /* Name servers take turns, so a silent one must be passed over before a request times out.
+         * A slow one's answer still counts while the question is being repeated. */
+        evdns_base_set_option(loop->dns, "timeout", "0.3");
+        evdns_base_set_option(loop->dns, "attempts", "16");
+        evdns_base_resolv_conf_parse(loop->dns, DNS_OPTIONS_ALL, "/etc/resolv.conf");
+    }
+    evdns_base_clear_host_addresses(loop->dns);
+    evdns_base_load_hosts(loop->dns, "/etc/hosts");
+    return loop->dns;
+}
+
 static void stop(void *context)
 {
     gyre__loop *const loop = context;

@@ -47,6 +47,10 @@ int gyre__loop_new(gyre__loop **out, gyre_error *err);
 /* Stops and joins its thread, if it has one. Accepts NULL. */
 void gyre__loop_free(gyre__loop *loop);
 
+/* The resolver, with /etc/hosts read afresh, or NULL without memory. It is the loop's because a
+ * cancelled lookup still uses it on a later turn. */
+struct evdns_base *gyre__loop_dns(gyre__loop *loop);
+
 /* Runs the loop until `stopping` is set: on this thread, or on a new one that takes no signals. */
 void gyre__loop_run(gyre__loop *loop);
 int gyre__loop_spawn(gyre__loop *loop, gyre_error *err);

@@ -127,9 +127,9 @@ void gyre__proxy_free(gyre__proxy *proxy)
     free(proxy);
 }
 
-struct event_base *gyre__proxy_base(gyre__proxy *proxy)
+gyre__loop *gyre__proxy_loop(gyre__proxy *proxy)
 {
-    return proxy->control->base;
+    return proxy->control;
 }
 
 static gyre__pool *find_pool(const gyre__proxy *proxy, const char *name)

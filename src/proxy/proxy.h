@@ -4,6 +4,7 @@
 #define GYRE_PROXY_PROXY_H
 
 #include "cluster/cluster.h"
+#include "net/loop.h"
 
 typedef struct gyre__proxy gyre__proxy;
 
@@ -12,7 +13,7 @@ int gyre__proxy_new(gyre__proxy **out, gyre_error *err);
 void gyre__proxy_free(gyre__proxy *proxy);
 
 /* The control thread's. */
-struct event_base *gyre__proxy_base(gyre__proxy *proxy);
+gyre__loop *gyre__proxy_loop(gyre__proxy *proxy);
 
 /* Checks all that gyre__proxy_configure() would, short of listening. */
 int gyre__proxy_check(const gyre__cluster *clusters, size_t count, gyre_error *err);

@@ -3,9 +3,12 @@
 import socket
 import struct
 import threading
+from types import SimpleNamespace
 
 import pytest
 
+from support.dht import Key, Node, wait_for_contacts
+from support.published import Follower
 from support.servers import HOST, Memcached, Proxy, wait_until
 from support.talk import MemcachedClient
 
@@ -62,3 +65,31 @@ def test_a_silent_resolver_holds_up_only_its_own_keys(tmp_path, resolver):
 def test_the_proxy_stops_cleanly_while_a_lookup_is_open(tmp_path, resolver):
     with Proxy(tmp_path, ["cache.invalid:11211"], wrapper=resolver.wrapper, preconnect=True):
         wait_until(lambda: resolver.questions)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_one_silent_name_server_of_two_is_passed_over(tmp_path, resolver, step):
+    silent, resolver.address = Resolver(), HOST
+    (tmp_path / "resolv.conf").write_text("".join(
+        "nameserver %s:%d\n" % each.socket.getsockname() for each in [resolver, silent][::step]))
+    with Memcached() as server, \
+            Proxy(tmp_path, [f"cache.invalid:{server.port}"], wrapper=resolver.wrapper) as proxy, \
+            MemcachedClient(proxy) as client:
+        wait_until(lambda: client.set("key", "x") is True, "a write", 20)
+
+
+def test_a_follower_reloads_and_stops_while_a_lookup_is_open(tmp_path, resolver):
+    seed = SimpleNamespace(address="first.invalid:6881")
+    with Follower(tmp_path, Key(), [seed], wrapper=resolver.wrapper) as proxy:
+        wait_until(lambda: resolver.questions)
+        proxy.follow["bootstrap"] = ["second.invalid:6881"]
+        proxy.reload()
+        assert "reload done" in proxy.log()
+
+
+def test_a_bootstrap_name_in_the_hosts_file_needs_no_name_server(tmp_path, resolver):
+    (tmp_path / "resolv.conf").write_text("")
+    with Node() as first:
+        seed = SimpleNamespace(address=f"localhost:{first.endpoint[1]}")
+        with Node(bootstrap=seed, wrapper=resolver.wrapper) as second:
+            wait_for_contacts([first, second], 1)
