@@ -13,6 +13,9 @@
  * A full server is the usual reason for a handoff, so gyre's own small writes must get through. */
 #define EVEN_IF_FULL "redis.call('del',KEYS[2]) "
 
+/* RESTORE adds the time to a TTL, and if that overflows it says OK and stores nothing. */
+#define LONGEST_TTL (UINT64_C(1) << 62)
+
 static const char install_script[] = "if redis.call('get',KEYS[2])~=ARGV[1] then return 0 end "
                                      "local r=redis.pcall('restore',KEYS[1],ARGV[2],ARGV[3]) "
                                      "if r.err and not r.err:find('BUSYKEY') then return r end "
@@ -102,9 +105,12 @@ static gyre__outcome refused(gyre__op *op, gyre_bytes reply)
 
 static uint32_t say_check(gyre__op *op)
 {
-    begin(&op->out, "MEMORY", 2);
+    begin(&op->out, "MEMORY", 4);
     add_word(&op->out, "USAGE");
     add_arg(&op->out, op->keys[op->key]);
+    /* By default it guesses from 5 elements, and all of a huge key would block the server. */
+    add_word(&op->out, "SAMPLES");
+    add_word(&op->out, "1000");
     return 1;
 }
 
@@ -187,6 +193,7 @@ static gyre__outcome hear_fetch(gyre__op *op, gyre_bytes reply)
     if (!gyre__resp_header(&ttl, ':', &op->ttl)) {
         return gyre__op_refused(op, GYRE__BROKEN, ttl);
     }
+    op->ttl = op->ttl < LONGEST_TTL ? op->ttl : LONGEST_TTL;
     return op->ttl > 0 ? GYRE__YES : GYRE__NO_NEED; /* To RESTORE, 0 means for ever. */
 }
 

@@ -176,3 +176,24 @@ def test_a_record_that_is_garbage_or_names_a_lost_map_is_replaced(tmp_path):
             assert "records name is lost" in proxy.log()
             control.put(b"record", b"\xff garbage")
             wait_until(lambda: control.get(b"record").startswith(b"gyre-record 1 phase=stable"))
+
+
+def test_redis_keys_with_the_latest_expiry_survive(tmp_path):
+    with warm_pool(tmp_path, "redis", keys=0) as pool:
+        client, keys = redis.Redis(port=pool.proxy.port), [f"never:{i}" for i in range(2000)]
+        with client.pipeline(transaction=False) as pipe:
+            for key in keys:
+                pipe.execute_command("SET", key, "x", "PXAT", 2**63 - 1)
+            pipe.execute()
+        pool.proxy.reload(pool.servers, {"version": 2})
+        pool.wait_for_version(2)
+        assert client.exists(*keys) == len(keys)
+
+
+def test_a_redis_key_is_not_sized_by_its_first_elements(tmp_path):
+    with warm_pool(tmp_path, "redis", keys=0, handoff_max_key_size=200_000) as pool:
+        client = redis.Redis(port=pool.proxy.port)
+        for i in range(60):
+            client.rpush(f"list:{i}", *[b"x" * 9000] * 6, b"x" * 400_000)
+        pool.proxy.reload(pool.servers, {"version": 2})
+        wait_for_message(pool.proxy, "exceed handoff_max_key_size")
