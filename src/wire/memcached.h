@@ -30,7 +30,7 @@ typedef enum gyre__mc_kind {
 typedef struct gyre__mc_command {
     char name[16];
     /* A letter for each word after the name: Key, Flags, Time, Length of the value, Number, Cas
-     * token. Lower case if the word may be left out. */
+     * token, Z a zero. Lower case if the word may be left out. */
     const char *words;
     const char *quiet; /* The reply codes that a meta command's `q` hides. */
     gyre__mc_kind kind;

@@ -16,7 +16,7 @@ static const gyre__mc_command commands[] = {
     {"mg", "K", "EN", GYRE__MC_META, .counts_hits = true},
     {"ms", "KL", "HD", GYRE__MC_META, .writes = true},
     {"gets", "", NULL, GYRE__MC_RETRIEVE, .counts_hits = true, .shows_cas = true},
-    {"delete", "Kn", NULL, GYRE__MC_CLASSIC, .writes = true},
+    {"delete", "Kz", NULL, GYRE__MC_CLASSIC, .writes = true},
     {"add", "KFTL", NULL, GYRE__MC_CLASSIC, .writes = true},
     {"cas", "KFTLC", NULL, GYRE__MC_CLASSIC, .writes = true},
     {"incr", "KN", NULL, GYRE__MC_CLASSIC, .writes = true},
@@ -94,6 +94,9 @@ static void check_word(gyre__mc_request *out, size_t index, char type)
     case 'C':
         out->cas_word = index;
         valid = gyre__parse_u64(word.data, word.len, UINT64_MAX, &number);
+        break;
+    case 'Z':
+        valid = gyre__bytes_are(word, "0");
         break;
     default:
         if (!gyre__parse_u64(word.data, word.len, UINT64_MAX, &number)) {

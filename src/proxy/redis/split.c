@@ -142,8 +142,9 @@ gyre__taking gyre__redis_broadcast(gyre__client *client, const gyre__redis_reque
         return GYRE__TAKEN;
     }
     /* FLUSHALL too: the servers' other databases may belong to other pools. */
-    const char *const flush =
-        later ? "*2\r\n$7\r\nFLUSHDB\r\n$5\r\nASYNC\r\n" : "*1\r\n$7\r\nFLUSHDB\r\n";
+    const char *const flush = args->count == 1 ? "*1\r\n$7\r\nFLUSHDB\r\n"
+                              : later          ? "*2\r\n$7\r\nFLUSHDB\r\n$5\r\nASYNC\r\n"
+                                               : "*2\r\n$7\r\nFLUSHDB\r\n$4\r\nSYNC\r\n";
     return gyre__route_everywhere(client, gyre__bytes_of(flush), &(gyre__traits){.writes = true},
                                   merge_same);
 }

@@ -31,6 +31,17 @@ static bool is_stranger(const gyre__client *client)
     return !client->authenticated && client->lane->settings.redis_auth[0] != '\0';
 }
 
+static bool has_brief_reply(const gyre__redis_request *parsed)
+{
+    /* After its value, SET may have the option GET. */
+    for (size_t i = 3; i < parsed->args->count && strcmp(parsed->command->name, "set") == 0; i++) {
+        if (gyre__resp_is(parsed->args->items[i], "get")) {
+            return false;
+        }
+    }
+    return (parsed->command->flags & GYRE__REDIS_BRIEF) != 0;
+}
+
 static gyre__taking forward(gyre__client *client, const gyre__redis_request *parsed)
 {
     const uint8_t flags = parsed->command->flags;
@@ -46,7 +57,7 @@ static gyre__taking forward(gyre__client *client, const gyre__redis_request *par
         return GYRE__TAKEN;
     }
     gyre__request *const request = gyre__request_new(
-        client, &traits, flags & GYRE__REDIS_BRIEF ? GYRE__BRIEF_COST : GYRE__VALUE_COST);
+        client, &traits, has_brief_reply(parsed) ? GYRE__BRIEF_COST : GYRE__VALUE_COST);
     if (route.refusal != NULL) {
         gyre__request_fail(request, route.refusal);
     } else {

@@ -74,6 +74,9 @@ def test_memcached_commands_on_keys_that_are_old_new_absent_or_claimed(tmp_path)
                 # A stub from `mg N` shows who has looked at it.
                 templates = [text for text in MEMCACHED if "mg K N" not in text]
                 compare(requests(rng.choices(templates, k=30), key))
+            compare(requests(["set K 0 0 1|1"], keys[0]))
+            assert isinstance(ours.ask(requests(["delete K 5"], keys[0]))[0], Failure)
+            compare(requests(["get K"], keys[0]))
             assert isinstance(ours.ask([b"flush_all\r\n"])[0], Failure)
             assert pool.proxy.status()["phase"] == "move"
 

@@ -41,6 +41,19 @@ def test_a_client_that_does_not_read_is_held_back(tmp_path, protocol):
         wait_until(lambda: proxy.memory() < 12 * MB, "the memory to be given back")
 
 
+def test_a_set_that_returns_the_old_value_is_held_back_too(tmp_path):
+    value = b"v" * 500_000
+    with pool_of(tmp_path, "redis", program=PLAIN_GYRE) as proxy, proxy.client() as client:
+        client.set("big", value)
+        client.get_all(f"small{i}" for i in range(2000))  # This opens its window fully.
+        client.send(b"SET big x NX GET\r\n" * 1000)
+        wait_until_quiet(proxy)
+        with proxy.client() as other:
+            other.get("big")  # It is answered after all that the server was sent.
+        assert client.value() == value
+        assert proxy.memory("VmHWM") < 64 * MB
+
+
 def test_one_get_of_many_large_values_is_held_back_too(tmp_path):
     with pool_of(tmp_path, "memcached", program=PLAIN_GYRE) as proxy, proxy.client() as client:
         client.set("big", b"v" * 500_000)

@@ -273,6 +273,17 @@ def test_flushall_spares_the_servers_other_databases(tmp_path):
             assert direct.get("theirs") == b"kept"
 
 
+@pytest.mark.parametrize("words, lazy", [([], 1), (["SYNC"], 0), (["ASYNC"], 1)])
+def test_a_flush_keeps_its_mode(tmp_path, words, lazy):
+    with pool_of(tmp_path, "redis", 1, handoff="cold") as proxy, proxy.client() as client, \
+            proxy.client(proxy.servers[0]) as direct:
+        direct.ask("CONFIG", "SET", "lazyfree-lazy-user-flush", "yes")
+        client.set("key", "x")
+        assert client.ask("FLUSHDB", *words) == "OK"
+        counts = re.findall(rb"lazyfree(?:d|_pending)_objects:(\d+)", direct.ask("INFO", "memory"))
+        assert any(map(int, counts)) == lazy
+
+
 def test_every_split_of_a_request(client):
     requests = resp("SET", "cut", "\r\n") + b"get cut\r\n" + resp("MGET", "cut", "key1", "no")
     for cut in range(1, len(requests)):
