@@ -83,7 +83,7 @@ static int64_t add_item(gyre__findings *findings, const gyre__question *question
     const bool seen = findings->item != NULL && gyre__item_same(findings->item, &item);
     if (memcmp(target, question->target, sizeof target) != 0 ||
         (!seen && gyre__item_fault(&item) != 0)) {
-        return GYRE__NO_ITEM;
+        return GYRE__FALSE_ITEM;
     }
     keep_if_newer(findings, question, &item);
     return item.seq;

@@ -5,7 +5,7 @@
 #include "dht/message.h"
 #include "dht/node.h"
 
-enum { GYRE__NO_ITEM = -1 };
+enum { GYRE__NO_ITEM = -1, GYRE__FALSE_ITEM = -2 };
 
 typedef struct gyre__question {
     gyre__method method;
@@ -31,7 +31,8 @@ static inline bool gyre__question_is_signed(const gyre__question *question)
 void gyre__findings_free(gyre__findings *findings);
 
 /* Returns the number of the item that the sender holds, 0 for an immutable one, or GYRE__NO_ITEM.
- * A number that is not above `have` comes without proof. */
+ * GYRE__FALSE_ITEM means a wrong hash or signature. A number that is not above `have` comes without
+ * proof. */
 int64_t gyre__findings_add(gyre__findings *findings, const gyre__question *question,
                            const gyre__message *reply);
 

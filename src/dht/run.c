@@ -275,7 +275,8 @@ void gyre__run_replied(gyre_dht *dht, gyre__search *search, const gyre__call *ca
     }
     const uint32_t hops = candidate->hops;
     const gyre__id id = gyre__wire_id(reply->id);
-    if (gyre__id_equal(&id, &realm->table.self) || !gyre__dht_accepts(dht, reply->id, &call->to)) {
+    if (holds == GYRE__FALSE_ITEM || gyre__id_equal(&id, &realm->table.self) ||
+        !gyre__dht_accepts(dht, reply->id, &call->to)) {
         candidate->state = GYRE__USELESS;
     } else if ((candidate = gyre__lookup_answered(lookup, candidate, &id)) != NULL &&
                (search->writes || search->question.method == GYRE__GET)) {

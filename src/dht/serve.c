@@ -81,7 +81,11 @@ static void write_nodes(request *r, size_t limit, size_t reserved)
             continue;
         }
         const gyre__realm *realm = &r->dht->realms[i];
-        const size_t room = room_for(r, limit - reserved, gyre__node_size(realm));
+        /* IPv4 comes first, but must not crowd out the nodes that an IPv6 asker can surely use. */
+        const bool yields = i == 0 && wanted[1] && r->from->family == 6;
+        const size_t kept = yields ? GYRE__K * gyre__node_size(r->realm) : 0;
+        const size_t room = room_for(r, limit > reserved + kept ? limit - reserved - kept : 0,
+                                     gyre__node_size(realm));
         const gyre__contact *closest[GYRE__K];
         const size_t count = gyre__table_closest(&realm->table, &target, true, closest,
                                                  room < GYRE__K ? room : GYRE__K);

@@ -202,10 +202,11 @@ void gyre__upkeep_replied(gyre__realm *realm, const gyre__call *call, const gyre
         return;
     }
     const gyre__id id = gyre__wire_id(reply->id);
-    if (gyre__dht_accepts(realm->dht, reply->id, &call->to)) {
+    const bool accepted = gyre__dht_accepts(realm->dht, reply->id, &call->to);
+    if (accepted) {
         gyre__table_answered(&realm->table, &id, &call->to, realm->dht->now_ms);
     }
-    if (!call->nameless && !gyre__id_equal(&id, &call->id)) {
+    if (!call->nameless && (!accepted || !gyre__id_equal(&id, &call->id))) {
         gyre__table_missed(&realm->table, &call->id, &call->to, realm->dht->now_ms);
     }
     if (call->nameless && call->search == 0 && !realm->welcomed) {

@@ -43,6 +43,17 @@ def test_a_value_must_hash_to_its_target():
         assert dht("get", sha1(b"wrong").hex(), via=node, status=1) == ""
 
 
+def test_nodes_with_false_values_do_not_count_among_the_closest():
+    target = sha1(b"5:right")
+    with contextlib.ExitStack() as stack:
+        def node(distance, **members):
+            near = (int.from_bytes(target, "big") ^ distance).to_bytes(20, "big")
+            return stack.enter_context(Scripted(lambda *_: members, near))
+        ninth = node(100, v="right")
+        liars = b"".join(node(i + 1, v="wrong", nodes=ninth.entry).entry for i in range(8))
+        assert dht("get", target.hex(), via=node(1 << 150, nodes=liars)) == "right\n"
+
+
 def test_a_reply_from_another_port_is_ignored():
     with Scripted(lambda *_: {}, ventriloquist=True) as node:
         assert "no answer from" in gyre("dht", "ping", node.address, status=1).stderr

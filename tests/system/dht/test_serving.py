@@ -176,3 +176,19 @@ def test_one_node_serves_both_families(asker):
             wait_until(lambda: asker6.contacts(six))
             reply = asker.ask(both.endpoint, "find_node", target=asker.id, want=["n4", "n6"])
             assert (reply["nodes"], reply["nodes6"]) == (b"", other.id + compact(other.endpoint))
+
+
+def test_a_large_item_leaves_an_ipv6_asker_nodes_of_its_own_family():
+    six, key = ("::1", free_port()), Key()
+    with contextlib.ExitStack() as stack:
+        both = stack.enter_context(Node("--listen", address(six)))
+        both.wait_for_log("listening", 2)
+        stack.enter_context(Node("--bootstrap", address(six), host="::1"))
+        for _ in range(8):
+            stack.enter_context(Scripted(lambda *_: {})).ping(both.endpoint)
+        asker, asker6 = (stack.enter_context(contextlib.closing(Asker(host)))
+                         for host in (both.endpoint[0], "::1"))
+        wait_until(lambda: asker.contacts(both.endpoint) == 8 and asker6.contacts(six))
+        assert asker6.put(six, **key.item(b"x" * 996, 1)) is None
+        reply = asker6.ask(six, "get", target=sha1(key.public), want=["n4", "n6"])
+        assert reply["nodes6"] and len(asker6.raw) <= 1452

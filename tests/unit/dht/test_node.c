@@ -177,6 +177,17 @@ TEST(enforcing_shuns_an_unbound_id_but_still_serves_it)
     gyre_dht_free(dht);
 }
 
+TEST(enforcing_stops_trusting_a_contact_from_before)
+{
+    gyre_dht *dht = new_node(0);
+    assert_int_equal(ping(dht, 1, 0), GYRE_DHT_DONE);
+    assert_int_equal(gyre_dht_count(dht, GYRE_DHT_CONTACTS), 1);
+    gyre_dht_set(dht, GYRE_DHT_ENFORCE_IDS, 1, NULL);
+    ping(dht, 1, UINT64_C(16) * 60 * 1000);
+    assert_int_equal(gyre_dht_count(dht, GYRE_DHT_CONTACTS), 0);
+    gyre_dht_free(dht);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -187,6 +198,7 @@ int main(void)
         cmocka_unit_test(one_host_cannot_flush_a_full_swarm),
         cmocka_unit_test(the_id_is_bound_to_the_address_that_three_nodes_report),
         cmocka_unit_test(enforcing_shuns_an_unbound_id_but_still_serves_it),
+        cmocka_unit_test(enforcing_stops_trusting_a_contact_from_before),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
