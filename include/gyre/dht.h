@@ -209,7 +209,8 @@ GYRE_API gyre_dht_search gyre_dht_get_signed(gyre_dht *dht,
                                              void *context, gyre_error *err);
 /* Stores on the closest nodes, this one included if it is among them. A signed item conflicts with
  * a higher number, or another value under the same number; and it replaces on each node only the
- * number just read there. Other software may acknowledge a write and drop it, so read it back. */
+ * number just read there, unless the write has to be sent again. Other software may acknowledge a
+ * write and drop it, so read it back. */
 GYRE_API gyre_dht_search gyre_dht_put(gyre_dht *dht, const gyre_dht_item *item,
                                       gyre_dht_callback *done, void *context, gyre_error *err);
 
